@@ -1,0 +1,49 @@
+//! What every binding needs: arrays, errors, and a run without the GIL.
+
+use numpy::ndarray::Dimension;
+use numpy::{Element, PyReadonlyArray, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use steadfit::{Error, Runtime};
+
+/// The elements in row-major order. `as_slice` alone would accept, and so scramble, Fortran order.
+pub fn elements<'a, T: Element, D: Dimension>(
+    array: &'a PyReadonlyArray<T, D>,
+) -> PyResult<&'a [T]> {
+    let slice = array.is_c_contiguous().then(|| array.as_slice().ok()).flatten();
+    slice.ok_or_else(|| PyValueError::new_err("the array must be aligned and C-contiguous"))
+}
+
+/// Carries a Python exception through the core, traceback and all.
+pub fn from_python(error: PyErr) -> Error {
+    Error::Caller(Box::new(error))
+}
+
+pub fn to_python(error: Error) -> PyErr {
+    match error {
+        Error::Invalid(message) => PyValueError::new_err(message),
+        Error::Caller(inner) => match inner.downcast::<PyErr>() {
+            Ok(exception) => *exception,
+            Err(other) => PyRuntimeError::new_err(other.to_string()),
+        },
+        Error::Cancelled => PyRuntimeError::new_err(error.to_string()),
+    }
+}
+
+/// Runs `work` with the GIL released, listening for Ctrl-C and calling `progress(share)`.
+pub fn detached<T: Send>(
+    py: Python,
+    threads: Option<usize>,
+    progress: Option<&Py<PyAny>>,
+    work: impl FnOnce(&Runtime) -> steadfit::Result<T> + Send,
+) -> PyResult<T> {
+    let watcher = |share: f64| {
+        Python::attach(|py| {
+            py.check_signals()?;
+            progress.map_or(Ok(()), |progress| progress.call1(py, (share,)).map(drop))
+        })
+        .map_err(from_python)
+    };
+    let runtime = Runtime::new(threads).watched_by(&watcher);
+    py.detach(|| work(&runtime)).map_err(to_python)
+}

@@ -1,0 +1,35 @@
+//! The extension module `steadfit._core`. It converts, and nothing else.
+
+mod boundary;
+mod identify;
+mod interval;
+mod kernels;
+mod regression;
+mod search;
+
+use pyo3::prelude::*;
+
+type Register = fn(&Bound<PyModule>) -> PyResult<()>;
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    let py = module.py();
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    let parts: [(&str, Register); 5] = [
+        ("identify", identify::register),
+        ("interval", interval::register),
+        ("kernels", kernels::register),
+        ("regression", regression::register),
+        ("search", search::register),
+    ];
+    // Listed in `sys.modules`, so that imports and pickle find them by name.
+    let modules = py.import("sys")?.getattr("modules")?;
+    for (name, register) in parts {
+        let full_name = format!("steadfit._core.{name}");
+        let part = PyModule::new(py, &full_name)?;
+        register(&part)?;
+        module.add(name, &part)?;
+        modules.set_item(full_name, part)?;
+    }
+    Ok(())
+}

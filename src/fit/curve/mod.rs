@@ -1,0 +1,1 @@
+//! Robust fits of a formula that the caller evaluates.

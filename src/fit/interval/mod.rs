@@ -1,0 +1,1 @@
+//! Bands around data: the envelope of Hu (2014), and one with a stated coverage.

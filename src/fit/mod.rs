@@ -1,0 +1,5 @@
+//! Objectives and whole fits: the only place where models, costs and searches meet.
+
+pub mod curve;
+pub mod interval;
+pub mod rank;

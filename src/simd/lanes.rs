@@ -1,0 +1,72 @@
+//! The choice of instruction set, and the eight-lane vector that kernels share.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
+
+use fearless_simd::{Level, f64x8, prelude::*};
+
+pub const LANES: usize = 8;
+pub type Vector<S> = f64x8<S>;
+
+/// The best instruction set of this CPU, capped by `STEADFIT_SIMD` (`avx2` or `baseline`).
+pub fn level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        let best = Level::new();
+        match std::env::var("STEADFIT_SIMD").as_deref() {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
+            Ok("baseline") => Level::baseline(),
+            _ => best,
+        }
+    });
+    *LEVEL
+}
+
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, values: &[f64], at: usize) -> Vector<S> {
+    Vector::from_slice(simd, &values[at..at + LANES])
+}
+
+#[inline(always)]
+pub fn store<S: Simd>(vector: Vector<S>, values: &mut [f64], at: usize) {
+    vector.store_slice(&mut values[at..at + LANES]);
+}
+
+/// Adds the lanes in one order on every instruction set.
+#[inline(always)]
+pub fn sum_lanes<S: Simd>(vector: Vector<S>) -> f64 {
+    let v = vector.to_array();
+    ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]))
+}
+
+/// Zeroed numbers that start on a cache line, so that no vector straddles two.
+#[derive(Debug, Default)]
+pub struct Buffer {
+    storage: Vec<f64>,
+    start: usize,
+    len: usize,
+}
+
+impl Buffer {
+    pub fn zeros(len: usize) -> Self {
+        let storage = vec![0.0; len + LANES];
+        let start = storage.as_ptr().align_offset(LANES * size_of::<f64>()).min(LANES);
+        Self { storage, start, len }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &self.storage[self.start..self.start + self.len]
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut self.storage[self.start..self.start + self.len]
+    }
+}

@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public data sets, which the repository does not hold."""
+    folder = os.environ.get("STEADFIT_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set STEADFIT_DATA to the folder of public data sets")
+    return Path(folder)
