@@ -1,46 +1,115 @@
-//! The exponential and the activations built on it.
+//! The exponential, the logarithm and the activations, each within a few units in the last place.
+//!
+//! The exponential is kept as a ratio, so an activation costs just one division.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
 
 use super::Vector;
 
-/// Adding this rounds to an integer, and leaves it in the low bits of the sum.
-const ROUNDER: f64 = 6_755_399_441_055_744.0;
+/// Adding this rounds to an integer, and leaves it in the low bits of the sum, biased as an
+/// exponent is.
+const ROUNDER: f64 = 6_755_399_441_055_744.0 + 1023.0;
 const LN_2_HIGH: f64 = 6.931_471_803_691_238e-1;
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 
-/// `(2^k, r)` with `exp(x) = 2^k (1 + r)`, for `x` clamped to where both are normal.
+/// `exp(x) = scale (even + odd) / (even - odd)`, where `scale` is a power of two.
+struct Ratio<S: Simd> {
+    scale: Vector<S>,
+    even: Vector<S>,
+    odd: Vector<S>,
+}
+
+/// Clamps `x` to where the result is normal. `SPLIT` subtracts multiples of `ln 2` in two parts;
+/// without it, the relative error grows by `3e-17 |x|`, less than that of rounding `x` itself.
 #[inline(always)]
-fn exp_parts<S: Simd>(x: Vector<S>) -> (Vector<S>, Vector<S>) {
+fn exp_ratio<S: Simd, const SPLIT: bool>(x: Vector<S>) -> Ratio<S> {
     let splat = |value| Vector::splat(x.simd, value);
     let x = splat(708.0).min(splat(-708.0).max(x));
-    let rounded = x.mul_add(std::f64::consts::LOG2_E, ROUNDER + 1023.0);
-    let k = rounded - (ROUNDER + 1023.0);
-    let r = k.mul_add(-LN_2_LOW, k.mul_add(-LN_2_HIGH, x));
-    let mut factorial = 6_227_020_800.0;
-    let mut series = splat(1.0 / factorial);
-    for order in (3..=13).rev() {
-        factorial /= f64::from(order);
-        series = series.mul_add(r, 1.0 / factorial);
-    }
-    (Vector::from_bits(rounded.to_bits() << 52), (r * r).mul_add(series, r))
+    let rounded = x.mul_add(LOG2_E, ROUNDER);
+    let k = rounded - ROUNDER;
+    let r =
+        if SPLIT { k.mul_add(-LN_2_LOW, k.mul_add(-LN_2_HIGH, x)) } else { k.mul_add(-LN_2, x) };
+    let z = r * r;
+    // The [5/5] Padé approximant, refitted by least squares on |r| <= ln(2) / 2 to within 6e-18.
+    let even = z.mul_add(9.917_687_793_642_841e-4, 0.111_108_163_626_973_18).mul_add(z, 1.0);
+    let odd = z.mul_add(3.304_423_849_881_519e-5, 0.013_887_415_146_820_667).mul_add(z, 0.5) * r;
+    Ratio { scale: Vector::from_bits(rounded.to_bits() << 52), even, odd }
 }
 
 /// Saturates beyond ±708.
 #[inline(always)]
 pub fn exp<S: Simd>(x: Vector<S>) -> Vector<S> {
-    let (scale, rest) = exp_parts(x);
-    scale.mul_add(rest, scale)
+    let Ratio { scale, even, odd } = exp_ratio::<S, true>(x);
+    scale.mul_add((odd + odd) / (even - odd), scale)
 }
 
 #[inline(always)]
 pub fn sigmoid<S: Simd>(x: Vector<S>) -> Vector<S> {
-    Vector::splat(x.simd, 1.0) / (exp(-x) + 1.0)
+    let Ratio { scale, even, odd } = exp_ratio::<S, false>(x);
+    let top = scale * (even + odd);
+    top / (top + (even - odd))
 }
 
 #[inline(always)]
 pub fn tanh<S: Simd>(x: Vector<S>) -> Vector<S> {
-    let (scale, rest) = exp_parts(x + x);
-    let exp_minus_one = scale.mul_add(rest, scale - 1.0);
-    exp_minus_one / (exp_minus_one + 2.0)
+    let Ratio { scale, even, odd } = exp_ratio::<S, false>(x + x);
+    let (less, more) = (scale - 1.0, scale + 1.0);
+    less.mul_add(even, more * odd) / more.mul_add(even, less * odd)
+}
+
+/// The natural logarithm of positive, normal numbers.
+#[inline(always)]
+pub fn ln<S: Simd>(x: Vector<S>) -> Vector<S> {
+    let exponent = (x.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> 52;
+    let mantissa = Vector::from_bits(x.to_bits() - (exponent << 52) + 1f64.to_bits());
+    let k = Vector::from_bits(exponent | (ROUNDER - 1023.0).to_bits()) - ROUNDER;
+    // ln(m) = 2 atanh(s), by its series.
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    let z = s * s;
+    let mut series = Vector::splat(x.simd, 2.0 / 19.0);
+    for order in [17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series.mul_add(z, 2.0 / order);
+    }
+    k.mul_add(LN_2, series * s)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vectorized;
+
+    /// `exp`, `sigmoid`, `tanh`, and `ln` of the magnitude.
+    fn all(x: f64) -> [f64; 4] {
+        vectorized!(simd => {
+            let x = Vector::splat(simd, x);
+            [exp(x), sigmoid(x), tanh(x), ln(x.abs())].map(|value| value.to_array()[2])
+        })
+    }
+
+    #[test]
+    fn each_function_matches_the_standard_library() {
+        for size in [1e-300, 1e-9, 0.4, 3.0, 40.0, 700.0] {
+            for step in -2000..2000 {
+                let x = size * (f64::from(step) + 0.37) / 2000.0;
+                let expected = [x.exp(), 1.0 / (1.0 + (-x).exp()), x.tanh(), x.abs().ln()];
+                let slack = [0.0, (-x).max(0.0) * 2e-16, 0.0, 0.0];
+                for ((got, expected), slack) in all(x).into_iter().zip(expected).zip(slack) {
+                    let error = (got / expected - 1.0).abs();
+                    assert!(error < 9e-16 + slack, "{got} for {expected} at {x}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn activations_saturate_exactly() {
+        for far in [50.0, 1e3, 1e308, f64::INFINITY] {
+            assert_eq!(all(far)[1..3], [1.0, 1.0]);
+            assert_eq!(all(-far)[2], -1.0);
+            assert!((0.0..1e-21).contains(&all(-far)[1]));
+        }
+        assert_eq!(all(0.0)[..3], [1.0, 0.5, 0.0]);
+    }
 }
