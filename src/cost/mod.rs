@@ -1,5 +1,7 @@
 //! Costs: errors in, a number out.
 
+pub mod scores;
+
 use crate::simd::{LANES, sort::sort};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,30 @@
+from typing import final
+
+from .._arrays import Flags, Floats
+
+__all__ = ["MAX_ROWS", "RankFit", "fit_rank"]
+
+MAX_ROWS: int
+
+@final
+class RankFit:
+    @property
+    def params(self) -> Floats: ...
+    @property
+    def stderr(self) -> Floats: ...
+    @property
+    def correlation(self) -> Floats: ...
+    @property
+    def aliased(self) -> list[int]: ...
+    @property
+    def tau(self) -> float: ...
+    @property
+    def dispersion(self) -> float: ...
+    @property
+    def null_dispersion(self) -> float: ...
+    @property
+    def outliers(self) -> Flags: ...
+
+def fit_rank(
+    x: Floats, y: Floats, scores: str, high_breakdown: int | None, threads: int | None
+) -> RankFit: ...

@@ -1,5 +1,11 @@
+//! Rank regression and curve fitting.
+
+mod rank;
+
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("MAX_ROWS", steadfit::fit::rank::MAX_ROWS)?;
+    module.add_class::<rank::RankFit>()?;
+    module.add_function(wrap_pyfunction!(rank::fit_rank, module)?)
 }

@@ -1,0 +1,316 @@
+"""Linear regression by ranks, as a scikit-learn estimator."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._arrays import Flags, Floats
+from .._core.regression import MAX_ROWS, fit_rank
+from .._display import as_label, pyplot
+from .._estimators import Estimator, saved_array
+from .._settings import one_of, real_number, whole_number
+from ._report import Summary, estimates_table, scatter, t_intervals, t_test
+
+SCORES = ("wilcoxon", "sign", "normal", "bent", "bent_right", "bent_left")
+
+
+class DropTest(NamedTuple):
+    """The drop-in-dispersion test of the hypothesis that some coefficients are all zero.
+
+    Attributes:
+        statistic: F: the drop for each coefficient tested, over half of tau.
+        pvalue: The chance of so large an F if the hypothesis holds.
+        df: The two degrees of freedom of F.
+        drop: How much lower the dispersion is with those coefficients than without.
+    """
+
+    statistic: float
+    pvalue: float
+    df: tuple[int, int]
+    drop: float
+
+
+class RankRegressor(Estimator):
+    """Linear regression that outliers do not move, with standard errors and tests.
+
+    It minimises a rank-based norm of the residuals, and takes their median as the intercept.
+
+    Args:
+        scores: What each rank weighs. `"wilcoxon"` suits most noise, `"normal"` light tails,
+            `"bent"` heavy tails, and `"sign"` is least absolute deviations. `"bent_right"` and
+            `"bent_left"` suit noise with one long tail, on that side.
+        high_breakdown: Whether to find the outliers first, even those with extreme predictors,
+            and fit the other rows. `False` fits all rows, as R's Rfit does.
+        random_state: The seed of the search for outliers.
+        n_jobs: The number of threads; by default all that the process may use.
+
+    Attributes:
+        coef_: One coefficient a column. It is zero for a column that those before it explain.
+        intercept_: The constant term.
+        stderr_: The standard errors of `coef_`; NaN for a column that those before it explain.
+        intercept_stderr_: The standard error of `intercept_`.
+        tau_: The scale of the noise that the standard errors rest on. For Gaussian noise and
+            Wilcoxon scores it is 1.023 sigma.
+        dispersion_: The norm of the residuals, over the rows that were fitted.
+        df_resid_: The residual degrees of freedom.
+        outliers_: Which training rows are outliers, as a boolean mask.
+
+    Examples:
+        >>> import numpy as np, steadfit as sf
+        >>> x = np.arange(1.0, 17.0)
+        >>> y = np.where(x < 16, x, 1000)
+        >>> fit = sf.RankRegressor().fit(x[:, None], y)
+        >>> fit.coef_.round(9), np.flatnonzero(fit.outliers_)
+        (array([1.]), array([15]))
+    """
+
+    def __init__(
+        self,
+        scores: str = "wilcoxon",
+        *,
+        high_breakdown: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.scores = scores
+        self.high_breakdown = high_breakdown
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fits the model.
+
+        Args:
+            X: The predictors, of shape `(n, p)`, without a column of ones.
+            y: The response, of shape `(n,)`.
+
+        Returns:
+            The estimator itself.
+
+        Raises:
+            ValueError: if a value is not finite, or the rows do not outnumber the parameters.
+        """
+        self._read_settings()
+        X, y = self._checked_pairs(X, y, reset=True)
+        seed = self._seed() if self._trimmed else None
+        fit = fit_rank(X, y, self._scores, seed, self._threads())
+        self._adopt(fit.params, fit.stderr, fit.correlation, fit.aliased, fit.outliers)
+        self.tau_ = fit.tau
+        self.dispersion_ = fit.dispersion
+        self._null_dispersion = fit.null_dispersion
+        if fit.aliased:
+            names = ", ".join(self._names()[column] for column in fit.aliased)
+            warnings.warn(
+                f"X has columns that are constant or collinear with those before them: {names}. "
+                "Their coefficients are zero, and their standard errors NaN.",
+                stacklevel=2,
+            )
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The fitted line's value at each row of `X`."""
+        return self._checked_rows(X) @ self.coef_ + self.intercept_
+
+    @property
+    def pvalues_(self) -> Floats:
+        """For each coefficient, the p-value of the t-test that it is zero."""
+        return t_test(self.coef_, self.stderr_, self.df_resid_)
+
+    @property
+    def covariance_(self) -> Floats:
+        """The covariance matrix of the intercept and the coefficients, in that order."""
+        stderr = np.append(self.intercept_stderr_, self.stderr_)
+        return stderr[:, None] * self._correlation * stderr
+
+    def conf_int(self, level: float = 0.95, *, intercept: bool = False) -> Floats:
+        """Confidence intervals for the coefficients.
+
+        Args:
+            level: The chance that an interval holds its true value.
+            intercept: Whether to put the intercept's interval first.
+
+        Returns:
+            One `(low, high)` row a coefficient.
+        """
+        check_is_fitted(self)
+        return t_intervals(*self._estimates(), self.df_resid_, level)[0 if intercept else 1 :]
+
+    def drop_test(self, X: Any, y: Any, columns: Any = None) -> DropTest:
+        """Tests whether some columns matter, by how much they lower the dispersion.
+
+        Args:
+            X: The predictors that `fit` was given.
+            y: The response that `fit` was given.
+            columns: The columns to test together, by position or by name. By default, all.
+
+        Returns:
+            The statistic, its p-value and degrees of freedom, and the drop.
+
+        Raises:
+            ValueError: if the data is not the training data, or the columns add nothing to the
+                span of the others.
+        """
+        X, y = self._checked_pairs(X, y, reset=False)
+        others = np.ones(self.n_features_in_, dtype=bool)
+        others[self._positions(columns)] = False
+        if len(y) == len(self.outliers_) and self._trimmed:
+            X, y = X[~self.outliers_], y[~self.outliers_]
+        full = fit_rank(X, y, self._scores, None, self._threads())
+        mismatch = abs(full.dispersion - self.dispersion_) > 1e-6 * self._null_dispersion
+        if mismatch or len(y) != self.df_resid_ + self._rank + 1:
+            raise ValueError("drop_test needs the X and y that fit was given")
+        if not others.any():
+            return self._test(self._null_dispersion, self._rank)
+        reduced = fit_rank(X.compress(others, axis=1), y, self._scores, None, self._threads())
+        return self._test(reduced.dispersion, self._rank - int(others.sum()) + len(reduced.aliased))
+
+    def summary(self) -> str:
+        """A table of the estimates, with their errors and tests, as text."""
+        check_is_fitted(self)
+        fate = "left out" if self._trimmed else "kept in the fit"
+        lines = [
+            f"Rank regression, {self._scores} scores: {len(self.outliers_):,} rows, "
+            f"{self.outliers_.sum():,} outliers {fate}",
+            "",
+            *estimates_table(["intercept", *self._names()], *self._estimates(), self.df_resid_),
+            "",
+            f"tau {self.tau_:.6g}, dispersion {self.dispersion_:.6g}",
+        ]
+        if self._rank:
+            test = self._test(self._null_dispersion, self._rank)
+            lines.append(
+                f"all coefficients zero: F{test.df} = {test.statistic:.5g}, p = {test.pvalue:.3g}"
+            )
+        return Summary("\n".join(lines))
+
+    def plot(self, X: Any, y: Any) -> Any:
+        """Draws the fit, its residuals, and a normal quantile plot of the regular ones.
+
+        Args:
+            X: The predictors that `fit` was given.
+            y: The response that `fit` was given.
+
+        Returns:
+            The matplotlib figure.
+        """
+        from scipy.special import ndtri
+
+        response = as_label(getattr(y, "name", None) or "y")
+        X, y = self._checked_pairs(X, y, reset=False)
+        if len(y) != len(self.outliers_):
+            raise ValueError(f"plot needs the {len(self.outliers_)} rows that fit was given")
+        fitted = X @ self.coef_ + self.intercept_
+        figure, (data, errors, normal) = pyplot().subplots(
+            1, 3, figsize=(12, 3.8), layout="constrained"
+        )
+        across, label = (X[:, 0], self._names()[0]) if X.shape[1] == 1 else (fitted, "fitted")
+        scatter(data, across, y, self.outliers_)
+        ends = [across.argmin(), across.argmax()]
+        data.plot(across[ends], fitted[ends], color="black", label="fit")
+        data.set(xlabel=as_label(label), ylabel=response)
+        data.legend()
+        scatter(errors, fitted, y - fitted, self.outliers_)
+        errors.axhline(0, color="black")
+        errors.set(xlabel="fitted", ylabel="residual")
+        regular = np.sort((y - fitted)[~self.outliers_])
+        quantiles = ndtri((np.arange(len(regular)) + 0.5) / len(regular))
+        scatter(normal, quantiles, regular, np.zeros(len(regular), dtype=bool))
+        normal.plot(quantiles, regular.mean() + regular.std() * quantiles, color="black")
+        normal.set(xlabel="normal quantile", ylabel="regular residual")
+        return figure
+
+    def _read_settings(self) -> None:
+        """Keeps the settings of this fit, which `set_params` may change afterwards."""
+        self._scores = one_of(self.scores, "scores", SCORES)
+        self._trimmed = one_of(self.high_breakdown, "high_breakdown", (True, False))
+
+    def _adopt(
+        self,
+        params: Floats,
+        stderr: Floats,
+        correlation: Floats,
+        aliased: list[int],
+        outliers: Flags,
+    ) -> None:
+        self.intercept_, self.coef_ = float(params[0]), params[1:]
+        self.intercept_stderr_, self.stderr_ = float(stderr[0]), stderr[1:]
+        self.stderr_[aliased] = np.nan
+        self.outliers_ = outliers
+        self._correlation = correlation.reshape(len(params), len(params))
+        self._rank = len(self.coef_) - len(aliased)
+        left_out = int(np.count_nonzero(outliers)) if self._trimmed else 0
+        self.df_resid_ = len(outliers) - left_out - self._rank - 1
+
+    def _estimates(self) -> tuple[Floats, Floats]:
+        return (
+            np.append(self.intercept_, self.coef_),
+            np.append(self.intercept_stderr_, self.stderr_),
+        )
+
+    def _names(self) -> list[str]:
+        numbered = (f"x{column}" for column in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    def _positions(self, columns: Any) -> list[int]:
+        names = self._names()
+        if columns is None:
+            return list(range(len(names)))
+        if isinstance(columns, str) or not isinstance(columns, Iterable):
+            columns = [columns]
+        return [
+            names.index(one_of(column, "a column's name", names))
+            if isinstance(column, str)
+            else whole_number(column, "a column's position", -len(names), len(names) - 1)
+            for column in columns
+        ]
+
+    def _test(self, reduced_dispersion: float, tested: int) -> DropTest:
+        from scipy.special import fdtrc
+
+        if tested < 1:
+            raise ValueError("there is nothing to test: the other columns explain those named")
+        drop = max(reduced_dispersion - self.dispersion_, 0.0)
+        if drop <= 1e-12 * self._null_dispersion:
+            statistic = 0.0
+        else:
+            statistic = 2 * drop / tested / self.tau_ if self.tau_ else math.inf
+        df = (tested, self.df_resid_)
+        return DropTest(statistic, float(fdtrc(*df, statistic)), df, drop)
+
+    def _saved_settings(self) -> dict[str, Any]:
+        fitted_with = {"scores": self._scores, "high_breakdown": self._trimmed}
+        return super()._saved_settings() | fitted_with
+
+    def _saved_fit(self) -> dict[str, Any]:
+        params, stderr = self._estimates()
+        return {
+            "params": params,
+            "stderr": np.nan_to_num(stderr),
+            "correlation": self._correlation,
+            "aliased": np.flatnonzero(np.isnan(self.stderr_)),
+            "tau": self.tau_,
+            "dispersion": self.dispersion_,
+            "null_dispersion": self._null_dispersion,
+            "rows": len(self.outliers_),
+            "outliers": np.flatnonzero(self.outliers_),
+        }
+
+    def _restore_fit(self, fitted: dict[str, Any]) -> None:
+        self._read_settings()
+        terms = self.n_features_in_ + 1
+        params, stderr = (saved_array(fitted[key], key, (terms,)) for key in ("params", "stderr"))
+        correlation = saved_array(fitted["correlation"], "correlation", (terms, terms))
+        aliased = {whole_number(j, "aliased", 0, terms - 2) for j in fitted["aliased"]}
+        rows = whole_number(fitted["rows"], "rows", terms + 1, MAX_ROWS)
+        outliers = np.zeros(rows, dtype=bool)
+        outliers[[whole_number(row, "outliers", 0, rows - 1) for row in fitted["outliers"]]] = True
+        self._adopt(params, stderr, correlation, sorted(aliased), outliers)
+        self.tau_, self.dispersion_, self._null_dispersion = (
+            real_number(fitted[key], key, 0) for key in ("tau", "dispersion", "null_dispersion")
+        )
+        if (stderr < 0).any() or (np.abs(correlation) > 1).any() or self.df_resid_ < 1:
+            raise ValueError("its standard errors, correlations or outliers are impossible")

@@ -1,0 +1,170 @@
+//! Minimises the dispersion, which is convex and piecewise linear, by BFGS.
+//!
+//! With many rows the pieces are too small to see, and the first metric is already Newton's.
+//! With few, the metric flattens along the creases, and the gap still falls geometrically
+//! (Lewis and Overton, 2013), provided that the line search asks only for weak Wolfe conditions.
+
+use super::basis::Basis;
+use super::ranking::Ranking;
+use super::table::{Table, add_scaled, dot};
+use crate::{Result, Runtime};
+
+/// The response is in units of its MAD, so its own quartiles are about half of this apart.
+const WIDEST_SPREAD: f64 = 4.0;
+/// Wilcoxon's tau over the distance between the quartiles, for Gaussian noise.
+const TAU_PER_SPREAD: f64 = 0.76;
+
+/// One dispersion: that of the kept rows of a table, under one score a rank.
+pub struct Descent<'a> {
+    pub table: &'a Table,
+    pub basis: &'a Basis,
+    pub kept: &'a [f64],
+    pub scores: &'a [f64],
+    /// The gap to the minimum that may remain, for each row, relative to the residuals' spread.
+    pub tolerance: f64,
+}
+
+impl Descent<'_> {
+    /// Takes `coef` from a start to the minimum, with the median residual as its intercept.
+    pub fn run(&self, coef: &mut [f64], runtime: &Runtime) -> Result<Ranking> {
+        let mut ranking = Ranking::new(self.kept);
+        let mut column = vec![0.0; self.table.padded()];
+        let mut rank_afresh = |coef: &[f64], ranking: &mut Ranking| {
+            self.table.residuals(coef, &mut column, runtime).map(|()| ranking.reset(&column))
+        };
+        // A start may lean on columns that these rows cannot tell from others.
+        for null in self.basis.nulls.iter().rev() {
+            let last = null.len() - 1;
+            add_scaled(coef, -coef[last] / null[last], null);
+            coef[last] = 0.0;
+        }
+        rank_afresh(coef, &mut ranking)?;
+        if ranking.spread() > WIDEST_SPREAD {
+            coef.fill(0.0);
+            rank_afresh(coef, &mut ranking)?;
+        }
+        // Each time the residuals shrink much, the metric and the tolerance are out of date.
+        for _ in 0..200 {
+            if self.descend(coef, &mut ranking, runtime)? {
+                break;
+            }
+            rank_afresh(coef, &mut ranking)?;
+        }
+        let median = ranking.median();
+        coef[0] += median;
+        ranking.sorted.iter_mut().for_each(|residual| *residual -= median);
+        Ok(ranking)
+    }
+
+    /// Returns whether it reached the minimum, and did not stop because the residuals shrank.
+    fn descend(&self, coef: &mut [f64], ranking: &mut Ranking, runtime: &Runtime) -> Result<bool> {
+        let (table, terms) = (self.table, self.table.terms());
+        let spread = ranking.spread();
+        let unit = spread.min(WIDEST_SPREAD);
+        let rounding = f64::EPSILON * coef.iter().map(|c| c.abs()).sum::<f64>();
+        if self.basis.axes.len() == 1 || spread <= 4.0 * rounding.max(f64::EPSILON) {
+            return Ok(true);
+        }
+        let tolerance = self.scores.len() as f64 * (self.tolerance * unit).max(0.1 * rounding);
+        // The inverse Hessian is the sum of these directions' outer products, so it stays positive.
+        let mut directions = self.basis.axes[1..].to_vec();
+        for direction in &mut directions {
+            direction.resize(terms, 0.0);
+            direction.iter_mut().for_each(|value| *value *= (TAU_PER_SPREAD * unit).sqrt());
+        }
+        let along = |directions: &[Vec<f64>], vector: &[f64]| {
+            Vec::from_iter(directions.iter().map(|direction| dot(direction, vector)))
+        };
+
+        let (mut rates, mut row_scores) = (vec![0.0; table.padded()], vec![0.0; table.padded()]);
+        let mut downhill = |ranking: &Ranking| {
+            ranking.scatter(self.scores, &mut row_scores);
+            table.project(&row_scores, runtime)
+        };
+        let mut pull = downhill(ranking)?;
+        let mut settled = 0;
+        for iteration in 0..1000 + 500 * terms {
+            runtime.check()?;
+            let mut before = along(&directions, &pull);
+            let promise = dot(&before, &before);
+            // A long first step is Newton's. Among the creases, one short step proves little.
+            settled = if promise <= tolerance { settled + 1 } else { 0 };
+            if settled > (iteration / 8).min(3) || promise == 0.0 {
+                break;
+            }
+            let mut line = vec![0.0; terms];
+            for (direction, &share) in directions.iter().zip(&before) {
+                add_scaled(&mut line, share, direction);
+            }
+            table.combine(&line, &mut rates, runtime)?;
+            ranking.aim(&rates);
+            let Some(step) = self.search_line(ranking, promise, runtime)? else {
+                // Ties put the point on a crease, where the gradient need not lead down. Step off.
+                if iteration > 0 {
+                    break;
+                }
+                ranking.probe(0.618, self.scores);
+                ranking.accept();
+                add_scaled(coef, 0.618, &line);
+                pull = downhill(ranking)?;
+                continue;
+            };
+            ranking.accept();
+            add_scaled(coef, step, &line);
+            if ranking.spread() < 0.2 * spread {
+                return Ok(false);
+            }
+
+            pull = downhill(ranking)?;
+            let mut fall = before.clone();
+            add_scaled(&mut fall, -1.0, &along(&directions, &pull));
+            before.iter_mut().for_each(|share| *share *= step);
+            line.iter_mut().for_each(|value| *value *= step);
+            update(&mut directions, &line, &before, &fall, iteration == 0);
+        }
+        Ok(true)
+    }
+
+    /// A step that lowers the dispersion and flattens its slope, which starts at `-promise`.
+    fn search_line(
+        &self,
+        ranking: &mut Ranking,
+        promise: f64,
+        runtime: &Runtime,
+    ) -> Result<Option<f64>> {
+        let (mut short, mut long, mut step) = (0.0, f64::INFINITY, 1.0);
+        for _ in 0..if self.scores.len() > 1000 { 60 } else { 400 } {
+            runtime.check()?;
+            let probe = ranking.probe(step, self.scores);
+            if probe.change > -1e-4 * step * promise {
+                long = step;
+            } else if probe.slope < -0.5 * promise {
+                short = step;
+            } else {
+                return Ok(Some(step));
+            }
+            if long < 1e-9 || long - short < 1e-9 * short {
+                break;
+            }
+            // Shares that no round number matches, so that tied data is not met on a crease.
+            step = if long.is_finite() { short + 0.382_1 * (long - short) } else { 3.141 * step };
+        }
+        Ok(None)
+    }
+}
+
+/// The BFGS update for a move by `line`. In terms of the directions, that move is `moved` and
+/// the gradient grew by `growth`.
+fn update(directions: &mut [Vec<f64>], line: &[f64], moved: &[f64], growth: &[f64], first: bool) {
+    let curvature = dot(moved, growth);
+    if curvature <= 0.0 {
+        return;
+    }
+    // The first move shows how far off the guess of tau was, in every direction alike.
+    let gain = if first { (curvature / dot(growth, growth)).clamp(0.25, 4.0).sqrt() } else { 1.0 };
+    let stretch = (curvature * dot(moved, moved)).sqrt().recip();
+    for ((direction, moved), growth) in directions.iter_mut().zip(moved).zip(growth) {
+        let factor = stretch * moved - gain * growth / curvature;
+        direction.iter_mut().zip(line).for_each(|(d, line)| *d = gain * *d + factor * line);
+    }
+}

@@ -1,0 +1,165 @@
+//! Decides which rows are outliers: those that the fit to the others fails to predict.
+
+use super::basis::Basis;
+use super::descent::Descent;
+use super::start::{self, Start};
+use super::table::{Table, dot};
+use crate::cost::scores::Scores;
+use crate::simd::sort::select;
+use crate::{Result, Runtime};
+
+/// With many rows, an outlier is this many sigmas out. With few, it is as improbable.
+const CUTOFF: f64 = 3.5;
+/// The start's own scale is swollen by the outliers, so the first cut is closer.
+const FIRST_CUTOFF: f64 = 2.5;
+const MEAN_SIZE_TO_SIGMA: f64 = 1.2533;
+const MOST_ROUNDS: usize = 12;
+/// Fits that only judge rows need to be good to a small part of a standard error.
+const ROUGH: f64 = 0.003;
+
+/// The regular rows (one where kept, else zero), their basis, and a fit close to theirs.
+pub struct Screened {
+    pub kept: Vec<f64>,
+    pub basis: Basis,
+    pub coef: Vec<f64>,
+}
+
+impl Screened {
+    pub fn keeping_all(table: &Table, runtime: &Runtime) -> Result<Self> {
+        let mut kept = vec![0.0; table.padded()];
+        kept[..table.rows].fill(1.0);
+        let basis = Basis::new(table, &kept, runtime)?;
+        Ok(Self { kept, coef: basis.least_squares.clone(), basis })
+    }
+
+    /// Grows the rows that a high-breakdown start fits well, until the set settles.
+    pub fn new(table: &Table, seed: u64, runtime: &Runtime) -> Result<Self> {
+        let Start { mut coef, scale } = start::find(table, seed, runtime)?;
+        let mut judge = Judge::new(table, &coef, runtime)?;
+        let mut kept = judge.within(judge.cutoff(&judge.within(FIRST_CUTOFF * scale)));
+        readmit_missed_levels(table, &mut kept);
+        let mut basis = spanning_basis(table, &mut kept, runtime)?;
+        for _ in 0..MOST_ROUNDS {
+            let count = kept.iter().sum::<f64>();
+            let (scores, tolerance) = (&Scores::WILCOXON.table(count as usize), ROUGH / count);
+            let tolerance = tolerance * table.terms() as f64;
+            Descent { table, basis: &basis, kept: &kept, scores, tolerance }
+                .run(&mut coef, runtime)?;
+            judge = Judge::new(table, &coef, runtime)?;
+            let mut next = judge.predicted(&kept, &basis, runtime)?;
+            if next == kept {
+                break;
+            }
+            basis = spanning_basis(table, &mut next, runtime)?;
+            let changes = next.iter().zip(&kept).filter(|(now, before)| now != before).count();
+            kept = next;
+            if changes <= table.rows / 500 {
+                break;
+            }
+        }
+        Ok(Self { kept, basis, coef })
+    }
+
+    /// Judges the rows by the fit as it stands, with no refit.
+    pub fn regular_rows(&self, table: &Table, runtime: &Runtime) -> Result<Vec<f64>> {
+        let judge = Judge::new(table, &self.coef, runtime)?;
+        let first = judge.within(FIRST_CUTOFF * judge.least_cutoff / 0.6745);
+        let cutoff = judge.cutoff(&judge.within(judge.cutoff(&first)));
+        Ok(judge.within(cutoff))
+    }
+}
+
+/// The sizes of one fit's residuals.
+struct Judge<'a> {
+    table: &'a Table,
+    sizes: Vec<f64>,
+    /// It keeps a majority of the rows, and all that are fitted to within rounding.
+    least_cutoff: f64,
+}
+
+impl<'a> Judge<'a> {
+    fn new(table: &'a Table, coef: &[f64], runtime: &Runtime) -> Result<Self> {
+        let mut sizes = vec![0.0; table.padded()];
+        table.residuals(coef, &mut sizes, runtime)?;
+        sizes.truncate(table.rows);
+        sizes.iter_mut().for_each(|size| *size = size.abs());
+        let majority = ((table.rows + table.terms()) / 2).min(table.rows - 1);
+        let terms = coef.iter().chain(&[1.0]).zip(&table.units);
+        let rounding = terms.map(|(c, units)| c.abs() * (1e-10 + 1e-15 * units.magnitude())).sum();
+        let least_cutoff = select(&mut sizes.clone(), majority).max(rounding);
+        Ok(Self { table, sizes, least_cutoff })
+    }
+
+    fn within(&self, cutoff: f64) -> Vec<f64> {
+        let cutoff = cutoff.max(self.least_cutoff);
+        let mut kept = Vec::with_capacity(self.table.padded());
+        kept.extend(self.sizes.iter().map(|&size| f64::from(size <= cutoff)));
+        kept.resize(self.table.padded(), 0.0);
+        kept
+    }
+
+    /// The size that noise like that of the kept rows hardly ever reaches.
+    fn cutoff(&self, kept: &[f64]) -> f64 {
+        let count = dot(kept, kept);
+        let freedom = (count - self.table.terms() as f64).max(2.0);
+        let sigma = MEAN_SIZE_TO_SIGMA * dot(&self.sizes, kept) / (count * freedom).sqrt();
+        // Student's quantile, by inverting Wallace's normal approximation.
+        let exponent = CUTOFF * CUTOFF * (freedom - 1.5) / (freedom - 1.0).powi(2);
+        sigma * (freedom * libm::expm1(exponent)).sqrt()
+    }
+
+    /// The rows within the cutoff, widened at each by the uncertainty of the fit there.
+    fn predicted(&self, kept: &[f64], basis: &Basis, runtime: &Runtime) -> Result<Vec<f64>> {
+        let cutoff = self.cutoff(kept).max(self.least_cutoff);
+        let mut next = self.within(cutoff);
+        let steepest: f64 = basis.axes.iter().map(|axis| dot(axis, axis)).sum();
+        let mut row = Vec::new();
+        for (index, &size) in self.sizes.iter().enumerate() {
+            if index % 256 == 0 {
+                runtime.check()?;
+            }
+            if size > cutoff {
+                row.clear();
+                row.extend(self.table.row(index).take(self.table.terms()));
+                let needed = (size / cutoff).powi(2) - 1.0;
+                let reached =
+                    steepest * dot(&row, &row) >= needed && basis.leverage(&row) >= needed;
+                next[index] = f64::from(reached);
+            }
+        }
+        Ok(next)
+    }
+}
+
+/// A rare category may have had only outliers in the start's sample. Its own coefficient can
+/// always fit most of its rows, so where most are out, all come back for the first refit.
+fn readmit_missed_levels(table: &Table, kept: &mut [f64]) {
+    for j in 1..table.terms() {
+        // The centre of such a column is its commonest value, which zero then stands for.
+        if table.column(j).take(64).all(|value| value != 0.0) {
+            continue;
+        }
+        let members = || table.column(j).enumerate().filter(|&(_, value)| value != 0.0);
+        let (count, inside) =
+            members().fold((0, 0.0), |(n, sum), (row, _)| (n + 1, sum + kept[row]));
+        let one_level = members().all(|(_, value)| (value.abs() - 1.0).abs() < 1e-9);
+        if one_level && 2 * count < table.rows && 2.0 * inside < count as f64 {
+            members().for_each(|(row, _)| kept[row] = 1.0);
+        }
+    }
+}
+
+/// The basis of the kept rows, after taking back the rows that those can say nothing about.
+fn spanning_basis(table: &Table, kept: &mut [f64], runtime: &Runtime) -> Result<Basis> {
+    let basis = Basis::new(table, kept, runtime)?;
+    if basis.nulls.is_empty() {
+        return Ok(basis);
+    }
+    let mut grown = false;
+    for (index, kept) in kept[..table.rows].iter_mut().enumerate() {
+        if *kept == 0.0 && !basis.spans(&Vec::from_iter(table.row(index).take(table.terms()))) {
+            (*kept, grown) = (1.0, true);
+        }
+    }
+    if grown { Basis::new(table, kept, runtime) } else { Ok(basis) }
+}
