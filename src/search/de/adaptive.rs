@@ -1,0 +1,265 @@
+//! The default DE, after L-SRTDE (Stanovov and Semenkin, 2024).
+//!
+//! It keeps two populations of one size: the newest successful trials, and the best. The share
+//! of trials that succeed sets the step and the greed, and a history of successes sets the
+//! crossover rate. The size falls as the budget is spent.
+
+use std::hint::select_unpredictable;
+
+use serde::{Deserialize, Serialize};
+
+use super::pool::{Member, Pool, Recipe, Repair};
+use crate::Result;
+use crate::search::{Batch, Closeness, MAX_GENES, Score, Search, Space, Tolerance, check_size};
+
+const FEWEST: usize = 4;
+const MEMORY: usize = 5;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct AdaptiveDe {
+    pool: Pool,
+    /// A ring, in which `oldest` is the next to go. Empty while a first population is scored.
+    newest: Vec<Member>,
+    oldest: usize,
+    /// Sorted, best first.
+    top: Vec<Member>,
+    trials: Vec<Trial>,
+    /// How many of the two populations hold each slot, and the slots that nothing holds.
+    holders: Vec<u8>,
+    vacant: Vec<usize>,
+    success_rate: f64,
+    crossover_rates: [f64; MEMORY],
+    next_rate: usize,
+    /// The size since the last start, which falls over `budget` evaluations if there is one.
+    first_size: usize,
+    budget: Option<usize>,
+    spent: usize,
+    #[serde(skip)]
+    winners: Vec<usize>,
+    #[serde(skip)]
+    entrants: Vec<Member>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Trial {
+    slot: usize,
+    target: Member,
+}
+
+/// A first size for `budget` evaluations, large enough to explore and small enough to converge.
+fn size_for(budget: Option<usize>, space: &Space) -> usize {
+    let variables = space.freedom() as f64;
+    let size = match budget {
+        Some(budget) => (0.2 * (budget as f64 * variables).sqrt()).min(40.0 * variables),
+        None => 6.0 * variables,
+    };
+    (size as usize).clamp(20, 2_000).min(MAX_GENES / space.width()).max(FEWEST)
+}
+
+impl AdaptiveDe {
+    pub fn new(
+        population: Option<usize>,
+        budget: Option<usize>,
+        space: Space,
+        starts: &[f64],
+        seed: u64,
+    ) -> Result<Self> {
+        let size = population.unwrap_or_else(|| size_for(budget, &space));
+        check_size(size, FEWEST, space.width())?;
+        let mut search = Self {
+            pool: Pool::new(space, 3 * size, seed),
+            newest: Vec::new(),
+            oldest: 0,
+            top: Vec::new(),
+            trials: Vec::new(),
+            holders: vec![0; 3 * size],
+            vacant: Vec::new(),
+            success_rate: 0.5,
+            crossover_rates: [1.0; MEMORY],
+            next_rate: 0,
+            first_size: size,
+            budget,
+            spent: 0,
+            winners: Vec::new(),
+            entrants: Vec::new(),
+        };
+        search.pool.scatter(size, starts);
+        Ok(search)
+    }
+
+    /// Makes both populations of the scattered points.
+    fn settle(&mut self, scores: &[Score]) {
+        let size = scores.len();
+        self.newest = scores.iter().zip(0..).map(|(&score, slot)| Member { score, slot }).collect();
+        self.top.clone_from(&self.newest);
+        self.top.sort_by_key(|member| member.score);
+        self.trials = (size..2 * size).map(|slot| Trial { slot, target: self.top[0] }).collect();
+        self.vacant = (2 * size..3 * size).collect();
+        self.holders[..size].fill(2);
+        (self.oldest, self.success_rate, self.crossover_rates) = (0, 0.5, [1.0; MEMORY]);
+    }
+
+    fn release(&mut self, slot: usize) {
+        self.holders[slot] -= 1;
+        if self.holders[slot] == 0 {
+            self.vacant.push(slot);
+        }
+    }
+
+    /// Moves one remembered crossover rate towards those that gained most.
+    fn learn(&mut self, winners: &[usize], scores: &[Score]) {
+        let (mut first_moment, mut second_moment) = (0.0, 0.0);
+        for &row in winners {
+            let Trial { slot, target } = self.trials[row];
+            let changed = self.pool.share_changed(slot, target.slot);
+            let weighted = scores[row].gain_over(target.score) * changed;
+            first_moment += weighted;
+            second_moment += weighted * changed;
+        }
+        let lehmer_mean = second_moment / first_moment / self.pool.space().freedom() as f64;
+        if lehmer_mean.is_finite() {
+            let rate = &mut self.crossover_rates[self.next_rate];
+            *rate = 0.5 * (*rate + lehmer_mean);
+            self.next_rate = (self.next_rate + 1) % MEMORY;
+        }
+        self.success_rate = winners.len() as f64 / scores.len() as f64;
+    }
+
+    /// Puts the winners in both populations, and cuts those to `size`.
+    fn admit(&mut self, winners: &[usize], scores: &[Score], size: usize) {
+        self.entrants.clear();
+        for &row in winners {
+            let member = Member { score: scores[row], slot: self.trials[row].slot };
+            self.holders[member.slot] = 2;
+            self.entrants.push(member);
+            let leaver = std::mem::replace(&mut self.newest[self.oldest], member);
+            self.release(leaver.slot);
+            self.oldest = if self.oldest + 1 < self.newest.len() { self.oldest + 1 } else { 0 };
+        }
+        self.entrants.sort_by_key(|member| member.score);
+        merge(&mut self.top, &self.entrants);
+        for rank in size..self.top.len() {
+            self.release(self.top[rank].slot);
+        }
+        self.top.truncate(size);
+        if size < self.newest.len() {
+            self.shrink_newest(size);
+        }
+        for &row in winners {
+            self.trials[row].slot = self.vacant.pop().expect("there are three slots a member");
+        }
+        self.trials.truncate(size);
+    }
+
+    /// Drops the worst of the newest, and keeps the order of age.
+    fn shrink_newest(&mut self, size: usize) {
+        let key = |member: &Member| (member.score, member.slot);
+        let mut ring = std::mem::take(&mut self.newest);
+        ring.rotate_left(std::mem::take(&mut self.oldest));
+        self.entrants.clone_from(&ring);
+        let limit = key(self.entrants.select_nth_unstable_by_key(size, key).1);
+        for leaver in ring.extract_if(.., |member| key(member) >= limit) {
+            self.release(leaver.slot);
+        }
+        self.newest = ring;
+    }
+
+    fn planned_size(&self) -> usize {
+        let spent = self.budget.map_or(0.0, |budget| (self.spent as f64 / budget as f64).min(1.0));
+        self.first_size - ((self.first_size - FEWEST) as f64 * spent) as usize
+    }
+}
+
+/// Merges sorted `entrants` into sorted `ranked`. An entrant goes before its equals.
+fn merge(ranked: &mut Vec<Member>, entrants: &[Member]) {
+    let (mut old, mut new) = (ranked.len(), entrants.len());
+    ranked.extend_from_slice(entrants);
+    while old > 0 && new > 0 {
+        let is_old_last = ranked[old - 1].score >= entrants[new - 1].score;
+        ranked[old + new - 1] =
+            *select_unpredictable(is_old_last, &ranked[old - 1], &entrants[new - 1]);
+        old -= usize::from(is_old_last);
+        new -= usize::from(!is_old_last);
+    }
+    ranked[..new].copy_from_slice(&entrants[..new]);
+}
+
+impl Search for AdaptiveDe {
+    type Gene = f64;
+
+    fn batch(&self) -> Batch<'_, f64> {
+        self.pool.batch()
+    }
+
+    fn tell(&mut self, scores: &[Score]) -> bool {
+        self.spent += scores.len();
+        if self.newest.is_empty() {
+            self.settle(scores);
+            return true;
+        }
+        let mut winners = std::mem::take(&mut self.winners);
+        winners.resize(scores.len(), 0);
+        let mut count = 0;
+        for (row, (trial, &score)) in self.trials.iter().zip(scores).enumerate() {
+            winners[count] = row;
+            count += usize::from(score <= trial.target.score);
+        }
+        self.learn(&winners[..count], scores);
+        self.admit(&winners[..count], scores, self.planned_size());
+        self.winners = winners;
+        true
+    }
+
+    fn breed(&mut self) {
+        let (newest, top, trials) = (&self.newest[..], &self.top[..], &mut self.trials[..]);
+        let (size, width, rates) = (newest.len(), self.pool.space().width(), self.crossover_rates);
+        let mean_scale = 0.4 + 0.25 * libm::tanh(5.0 * self.success_rate);
+        let leaders = ((0.7 * libm::exp(-7.0 * self.success_rate) * size as f64) as usize).max(2);
+        self.pool.breed(
+            size,
+            Repair::Halfway,
+            #[inline(always)]
+            |random, row| {
+                let mut dice = random.dice();
+                let (leader, other) = (top[dice.below(leaders)], top[dice.below(size)]);
+                let (first, target) = (dice.below(width), newest[dice.below(size)]);
+                let mut dice = random.dice();
+                let mut fit = &newest[dice.below(size)];
+                for _ in 0..2 {
+                    let rival = &newest[dice.below(size)];
+                    fit = select_unpredictable(rival.score < fit.score, rival, fit);
+                }
+                let mut dice = random.dice();
+                trials[row].target = target;
+                Recipe {
+                    slot: trials[row].slot,
+                    target,
+                    base: target.slot,
+                    differences: [leader.slot, target.slot, fit.slot, other.slot],
+                    scale: mean_scale + 0.02 * dice.bell(),
+                    chance: rates[dice.below(MEMORY)] + 0.05 * dice.bell(),
+                    first,
+                    run: 1,
+                }
+            },
+        );
+    }
+
+    fn restart(&mut self) {
+        if let Some(budget) = &mut self.budget {
+            *budget = budget.saturating_sub(std::mem::take(&mut self.spent)).max(1);
+            self.first_size = self.first_size.min(size_for(Some(*budget), self.pool.space()));
+        }
+        self.newest.clear();
+        self.top.clear();
+        self.pool.scatter(self.first_size, &[]);
+    }
+
+    fn population(&self) -> (Vec<f64>, Vec<Score>) {
+        self.pool.population(&self.top)
+    }
+
+    fn closeness(&self, test: &Tolerance) -> Closeness {
+        self.pool.closeness(&self.top, test)
+    }
+}

@@ -1,0 +1,23 @@
+//! Differential evolution. The strategies choose parents and survivors; `pool` makes the trials.
+
+mod adaptive;
+mod classic;
+mod pool;
+
+pub use adaptive::AdaptiveDe;
+pub use classic::{Classic, ClassicDe, Crossover, Mutant};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DeSettings {
+    pub strategy: Strategy,
+    /// The adaptive strategy starts with this many and shrinks, unless `generations` is given.
+    pub population: Option<usize>,
+    pub generations: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Strategy {
+    #[default]
+    Adaptive,
+    Classic(Classic),
+}

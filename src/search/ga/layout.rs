@@ -1,0 +1,160 @@
+//! Where the substrings of a packed bit string lie, and what they decode to.
+
+use serde::{Deserialize, Serialize};
+
+use crate::search::MAX_GENES;
+use crate::search::random::Random;
+use crate::search::space::between;
+use crate::{Result, ensure};
+
+const WORD: usize = u64::BITS as usize;
+
+/// Substrings packed into words, low bits first. Unused bits are zero.
+///
+/// A substring that would straddle two words starts a new word, so a short one is read by one
+/// shift, and one of more than 64 bits is a slice of words.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Layout {
+    substrings: Vec<Substring>,
+    /// The bits of each word that are in use.
+    used: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Substring {
+    start: usize,
+    len: usize,
+}
+
+/// A word whose lowest `count` bits are set, for any `count` from one up.
+fn low_bits(count: usize) -> u64 {
+    u64::MAX >> WORD.saturating_sub(count)
+}
+
+impl Layout {
+    /// `widths` has the number of bits of each substring.
+    pub fn new(widths: &[usize]) -> Result<Self> {
+        ensure!(!widths.is_empty() && !widths.contains(&0), "a substring needs at least one bit");
+        let mut end = 0usize;
+        let mut substrings = Vec::with_capacity(widths.len());
+        for &len in widths {
+            ensure!(len / WORD < MAX_GENES - end / WORD, "the bit string is too long");
+            let start = if end % WORD + len > WORD { end.next_multiple_of(WORD) } else { end };
+            substrings.push(Substring { start, len });
+            end = start + len;
+        }
+        let mut used = vec![0; end.div_ceil(WORD)];
+        for &Substring { start, len } in &substrings {
+            for (index, word) in used[start / WORD..][..len.div_ceil(WORD)].iter_mut().enumerate() {
+                *word |= low_bits(len - index * WORD) << (start % WORD);
+            }
+        }
+        Ok(Self { substrings, used })
+    }
+
+    /// The words of one string: the width of a batch.
+    pub fn words(&self) -> usize {
+        self.used.len()
+    }
+
+    pub fn substrings(&self) -> usize {
+        self.substrings.len()
+    }
+
+    pub fn bits(&self) -> usize {
+        self.substrings.iter().map(|substring| substring.len).sum()
+    }
+
+    /// Bits `64 * index..` of a substring, the first of them lowest, with zeros past its end.
+    #[inline]
+    pub fn word(&self, string: &[u64], substring: usize, index: usize) -> u64 {
+        let Substring { start, len } = self.substrings[substring];
+        (string[start / WORD + index] >> (start % WORD)) & low_bits(len - index * WORD)
+    }
+
+    /// Writes what [`Self::word`] reads.
+    pub fn set_word(&self, string: &mut [u64], substring: usize, index: usize, bits: u64) {
+        let Substring { start, len } = self.substrings[substring];
+        let mask = low_bits(len - index * WORD) << (start % WORD);
+        let word = &mut string[start / WORD + index];
+        *word = (*word & !mask) | ((bits << (start % WORD)) & mask);
+    }
+
+    /// The highest number that a substring of at most 64 bits can hold.
+    #[inline]
+    pub fn highest(&self, substring: usize) -> u64 {
+        low_bits(self.substrings[substring].len)
+    }
+
+    /// A substring of at most 53 bits as a binary number, mapped evenly onto `[low, high]`.
+    #[inline]
+    pub fn real(&self, string: &[u64], substring: usize, low: f64, high: f64) -> f64 {
+        let code = self.word(string, substring, 0) as i64;
+        between(low, high, code as f64 / self.highest(substring) as i64 as f64)
+    }
+
+    pub(super) fn used(&self) -> &[u64] {
+        &self.used
+    }
+
+    /// Draws one point inside each substring, and sets in `mask` the bits that lie below it.
+    #[inline(always)]
+    pub(super) fn cut(&self, random: &mut Random, mask: &mut [u64]) {
+        mask.fill(0);
+        for group in self.substrings.chunks(4) {
+            let mut dice = random.dice();
+            for &Substring { start, len } in group {
+                let mut below = 1 + dice.below(len - 1);
+                let mut word = start / WORD;
+                if len > WORD {
+                    let whole = (below - 1) / WORD;
+                    mask[word..word + whole].fill(u64::MAX);
+                    (word, below) = (word + whole, below - whole * WORD);
+                }
+                mask[word] |= u64::MAX >> (WORD - below) << (start % WORD);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn bits_of(layout: &Layout, string: &[u64], substring: usize, len: usize) -> Vec<bool> {
+        (0..len)
+            .map(|bit| layout.word(string, substring, bit / 64) >> (bit % 64) & 1 == 1)
+            .collect()
+    }
+
+    proptest! {
+        #[test]
+        fn a_cut_falls_inside_every_substring(
+            widths in prop::collection::vec(prop_oneof![2..20usize, 60..200usize], 1..12),
+            seed: u64,
+        ) {
+            let layout = Layout::new(&widths).unwrap();
+            let mut mask = vec![0; layout.words()];
+            layout.cut(&mut Random::new(seed), &mut mask);
+            for (substring, &len) in widths.iter().enumerate() {
+                let bits = bits_of(&layout, &mask, substring, len);
+                prop_assert!(bits[0] && !bits[len - 1] && bits.is_sorted_by(|a, b| a >= b));
+            }
+            let used: u32 = layout.used().iter().map(|word| word.count_ones()).sum();
+            prop_assert_eq!(used as usize, widths.iter().sum::<usize>());
+        }
+    }
+
+    #[test]
+    fn substrings_decode_to_their_whole_range() {
+        let layout = Layout::new(&[14; 6]).unwrap();
+        let mut string = vec![0; layout.words()];
+        layout.set_word(&mut string, 4, 0, u64::MAX);
+        layout.set_word(&mut string, 5, 0, 1);
+        let reals = [3, 4, 5].map(|substring| layout.real(&string, substring, -5.0, 5.0));
+        assert_eq!(reals[..2], [-5.0, 5.0]);
+        assert!((reals[2] - (-5.0 + 10.0 / 16383.0)).abs() < 1e-14);
+    }
+}

@@ -1,0 +1,365 @@
+//! The one driver: it steps a search, keeps its best point and history, and stops it.
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::stop::deviation_and_mean;
+use super::{Batch, Closeness, Objective, Reason, Score, Search, Stop, Tolerance};
+use crate::{Error, Result, Runtime};
+
+/// Marks the values that an objective had not reached when it failed. No arithmetic gives it.
+const UNSCORED: u64 = 0x7ff8_5eed_5eed_5eed;
+/// Members that score alike may be on a plateau, so they get this many generations to leave it.
+const LEVEL_GENERATIONS: usize = 20;
+/// The tolerance at which a search that is not to stop is offered a fresh start.
+const RESTART_TOLERANCE: f64 = 1e-12;
+/// A search that has had nothing new to try for this many generations never will.
+const IDLE_GENERATIONS: usize = 10_000;
+
+/// What a run is driven on.
+pub struct Problem<'a, Gene> {
+    pub objective: &'a mut dyn Objective<Gene>,
+    /// Gives each candidate's total violation. The objective sees only those with none.
+    pub constraints: Option<&'a mut dyn Objective<Gene>>,
+    /// Once it has passed, an objective may leave its batch unfinished with [`Error::Cancelled`].
+    pub deadline: Option<Instant>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outcome<Gene = f64> {
+    /// The best candidate ever scored.
+    pub x: Vec<Gene>,
+    /// Its score: infinite if no candidate had a finite one.
+    pub fun: f64,
+    pub nfev: usize,
+    /// Generations after the first population.
+    pub nit: usize,
+    /// The best score so far, after the first population and after each generation.
+    pub history: Vec<f64>,
+    pub reason: Reason,
+}
+
+/// A search with its record. A copy made at any point goes on exactly as the original does.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound(
+    serialize = "S: Serialize, S::Gene: Serialize",
+    deserialize = "S: Deserialize<'de>, S::Gene: Deserialize<'de>"
+))]
+pub struct Run<S: Search> {
+    search: S,
+    stop: Stop,
+    /// The scores so far of the search's batch.
+    told: Vec<Score>,
+    next: Next,
+    best: Vec<S::Gene>,
+    best_score: Score,
+    /// After each whole generation: the best score, and the evaluations made.
+    history: Vec<(Score, usize)>,
+    /// Candidates tried, the infeasible among them, and those tried in whole generations.
+    tried: usize,
+    infeasible: usize,
+    recorded: usize,
+    /// Generations in a row with no better point, with level scores, and with nothing to try.
+    stale: usize,
+    level: usize,
+    idle: usize,
+    converged: bool,
+}
+
+/// What the search has to do before it has a batch to offer.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Next {
+    Nothing,
+    Breed,
+    Restart,
+}
+
+impl<S: Search> Run<S> {
+    pub fn new(search: S, stop: Stop) -> Self {
+        Self {
+            search,
+            stop,
+            told: Vec::new(),
+            next: Next::Nothing,
+            best: Vec::new(),
+            best_score: Score::LAST,
+            history: Vec::new(),
+            tried: 0,
+            infeasible: 0,
+            recorded: 0,
+            stale: 0,
+            level: 0,
+            idle: 0,
+            converged: false,
+        }
+    }
+
+    /// The candidates to score next: the same ones until [`Self::tell`].
+    ///
+    /// There are none only if the run has ended. It may go on past its end.
+    pub fn ask(&mut self) -> Batch<'_, S::Gene> {
+        self.prepare();
+        while self.pending().cutoffs.is_empty() {
+            self.tell(&[]);
+            self.prepare();
+            if self.reason().is_some() {
+                break;
+            }
+        }
+        self.pending()
+    }
+
+    /// Takes the scores of the first candidates that [`Self::ask`] gave, or of all.
+    pub fn tell(&mut self, scores: &[Score]) {
+        let Batch { genes, width, cutoffs } = self.search.batch();
+        let start = self.told.len();
+        let lowest = scores.iter().copied().min().unwrap_or(Score::LAST);
+        if (lowest < self.best_score || self.best.is_empty())
+            && let Some(index) = scores.iter().position(|&score| score == lowest)
+        {
+            self.best.clear();
+            self.best.extend_from_slice(&genes[(start + index) * width..][..width]);
+            self.best_score = lowest;
+        }
+        self.tried += scores.len();
+        self.told.extend_from_slice(scores);
+        if self.told.len() == cutoffs.len() {
+            self.next = Next::Breed;
+            if self.search.tell(&self.told) {
+                self.end_generation();
+            }
+            self.told.clear();
+        }
+    }
+
+    /// Steps until a rule of the stop holds, or `observer`, called after each generation, is false.
+    ///
+    /// After an error, the run keeps what was scored and can be driven on.
+    pub fn drive(
+        &mut self,
+        problem: &mut Problem<S::Gene>,
+        runtime: &Runtime,
+        mut observer: impl FnMut(&Self) -> Result<bool>,
+    ) -> Result<Reason> {
+        let deadline = problem.deadline;
+        let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let mut scorer = Scorer::default();
+        loop {
+            if let Some(reason) = self.reason() {
+                return Ok(reason);
+            }
+            if self.tried > 0 && is_late() {
+                return Ok(Reason::Time);
+            }
+            runtime.check()?;
+            let generations = self.history.len();
+            self.prepare();
+            let outcome = scorer.score(self.pending(), problem);
+            self.infeasible += scorer.infeasible;
+            self.tell(&scorer.scores);
+            match outcome {
+                Err(Error::Cancelled) if is_late() => return Ok(Reason::Time),
+                other => other?,
+            }
+            if self.stop.reports_progress {
+                runtime.report(self.progress());
+            }
+            if self.history.len() > generations && !observer(self)? {
+                return Ok(Reason::Paused);
+            }
+        }
+    }
+
+    /// Drives the run to its end on a plain objective.
+    pub fn finish(
+        mut self,
+        objective: &mut dyn Objective<S::Gene>,
+        runtime: &Runtime,
+    ) -> Result<Outcome<S::Gene>> {
+        let mut problem = Problem { objective, constraints: None, deadline: None };
+        let reason = self.drive(&mut problem, runtime, |_| Ok(true))?;
+        let history = self.history(0).map(|(score, _)| score.value()).collect();
+        let (fun, nfev, nit) = (self.best_score.value(), self.nfev(), self.nit());
+        Ok(Outcome { x: self.best, fun, nfev, nit, history, reason })
+    }
+
+    /// The rule that has ended the run, if one has.
+    pub fn reason(&self) -> Option<Reason> {
+        let Stop { max_evals, target, patience, generations, .. } = self.stop;
+        let is_stuck = self.idle >= IDLE_GENERATIONS && generations.is_none();
+        if target.is_some_and(|target| self.best_score.value() <= target) {
+            Some(Reason::Target)
+        } else if self.converged {
+            Some(Reason::Converged)
+        } else if is_stuck || patience.is_some_and(|most| self.stale >= most) {
+            Some(Reason::Stagnated)
+        } else if generations.is_some_and(|most| self.history.len() > most) {
+            Some(Reason::Generations)
+        } else {
+            max_evals.is_some_and(|most| self.tried >= most).then_some(Reason::Budget)
+        }
+    }
+
+    /// The share that is spent of the budget or of the generations, whichever is more.
+    pub fn progress(&self) -> f64 {
+        let share = |done: usize, most: Option<usize>| most.map_or(0.0, |n| done as f64 / n as f64);
+        share(self.tried, self.stop.max_evals).max(share(self.nit(), self.stop.generations))
+    }
+
+    /// The best candidate ever scored. It is empty before the first score.
+    pub fn best(&self) -> (&[S::Gene], Score) {
+        (&self.best, self.best_score)
+    }
+
+    pub fn nfev(&self) -> usize {
+        self.tried - self.infeasible
+    }
+
+    /// Generations after the first population, an unfinished one included.
+    pub fn nit(&self) -> usize {
+        (self.history.len() + usize::from(self.tried > self.recorded)).saturating_sub(1)
+    }
+
+    /// The best score and the evaluations made, after generations `first..=nit`.
+    pub fn history(&self, first: usize) -> impl Iterator<Item = (Score, usize)> {
+        let unfinished = (self.tried > self.recorded).then(|| (self.best_score, self.nfev()));
+        self.history.iter().copied().chain(unfinished).skip(first)
+    }
+
+    pub fn search(&self) -> &S {
+        &self.search
+    }
+
+    /// The search, with its next batch made.
+    pub fn search_mut(&mut self) -> &mut S {
+        self.prepare();
+        &mut self.search
+    }
+
+    fn prepare(&mut self) {
+        match std::mem::replace(&mut self.next, Next::Nothing) {
+            Next::Nothing => {}
+            Next::Breed => self.search.breed(),
+            Next::Restart => self.search.restart(),
+        }
+    }
+
+    /// What has no score yet of the search's batch, as far as the budget goes.
+    fn pending(&self) -> Batch<'_, S::Gene> {
+        let Batch { genes, width, cutoffs } = self.search.batch();
+        let left = self.stop.max_evals.filter(|&most| most > self.tried).map(|n| n - self.tried);
+        let start = self.told.len();
+        let end = start + (cutoffs.len() - start).min(left.unwrap_or(usize::MAX));
+        Batch { genes: &genes[start * width..end * width], width, cutoffs: &cutoffs[start..end] }
+    }
+
+    fn end_generation(&mut self) {
+        let streak = |count: usize, goes_on: bool| if goes_on { count + 1 } else { 0 };
+        let unchanged = self.history.last().is_some_and(|&(score, _)| score == self.best_score);
+        self.stale = streak(self.stale, unchanged);
+        self.idle = streak(self.idle, self.tried == self.recorded);
+        self.history.push((self.best_score, self.nfev()));
+        self.recorded = self.tried;
+        if self.best_score == Score::LAST {
+            self.next = Next::Restart;
+            return;
+        }
+
+        // Scores are measured against the progress made, which no added constant changes.
+        let place = self.stop.tolerance.unwrap_or(RESTART_TOLERANCE);
+        let progress = (self.history[0].0.value() - self.best_score.value()).min(1.0);
+        let closeness =
+            self.search.closeness(&Tolerance { place, score: place * place * progress });
+        self.level = streak(self.level, closeness == Closeness::Level);
+        let settled = closeness == Closeness::Gathered || self.level >= LEVEL_GENERATIONS;
+        self.converged = settled && self.stop.tolerance.is_some();
+        if settled && !self.converged {
+            (self.next, self.level) = (Next::Restart, 0);
+        }
+        if let Some((absolute, relative)) = self.stop.deviation.filter(|_| self.history.len() > 1) {
+            let (deviation, mean) = self.deviation_and_mean();
+            self.converged |= deviation <= absolute + relative * mean.abs();
+        }
+    }
+
+    /// Of the members' scores. Both are NaN unless every score is finite.
+    pub fn deviation_and_mean(&self) -> (f64, f64) {
+        deviation_and_mean(self.search.population().1.iter().map(|score| score.value()))
+    }
+}
+
+/// Scores a batch under constraints, and keeps what was done if the objective fails midway.
+struct Scorer<Gene> {
+    scores: Vec<Score>,
+    /// How many of `scores` were settled by the constraints alone.
+    infeasible: usize,
+    values: Vec<f64>,
+    violations: Vec<f64>,
+    feasible_genes: Vec<Gene>,
+    feasible_cutoffs: Vec<f64>,
+}
+
+impl<Gene> Default for Scorer<Gene> {
+    fn default() -> Self {
+        Self {
+            scores: Vec::new(),
+            infeasible: 0,
+            values: Vec::new(),
+            violations: Vec::new(),
+            feasible_genes: Vec::new(),
+            feasible_cutoffs: Vec::new(),
+        }
+    }
+}
+
+impl<Gene: Copy> Scorer<Gene> {
+    fn score(&mut self, batch: Batch<Gene>, problem: &mut Problem<Gene>) -> Result<()> {
+        self.scores.clear();
+        self.infeasible = 0;
+        let Some(constraints) = &mut problem.constraints else {
+            let outcome = fill(&mut self.values, problem.objective, batch);
+            self.scores.extend(self.values.iter().map(|&value| Score::new(value)));
+            return outcome;
+        };
+
+        fill(&mut self.violations, *constraints, batch)?;
+        self.feasible_genes.clear();
+        self.feasible_cutoffs.clear();
+        for (index, genes) in batch.genes.chunks_exact(batch.width).enumerate() {
+            if self.violations[index] <= 0.0 {
+                self.feasible_genes.extend_from_slice(genes);
+                self.feasible_cutoffs.push(batch.cutoffs[index]);
+            }
+        }
+        let feasible =
+            Batch { genes: &self.feasible_genes, cutoffs: &self.feasible_cutoffs, ..batch };
+        let outcome = fill(&mut self.values, problem.objective, feasible);
+        let mut values = self.values.iter();
+        self.scores.extend(self.violations.iter().map_while(|&violation| {
+            if violation <= 0.0 {
+                values.next().map(|&value| Score::new(value))
+            } else {
+                Some(Score::infeasible(violation))
+            }
+        }));
+        self.infeasible = self.scores.len() - self.values.len();
+        outcome
+    }
+}
+
+/// Leaves in `values` one value a candidate, or after an error those that came before it.
+fn fill<Gene>(
+    values: &mut Vec<f64>,
+    objective: &mut dyn Objective<Gene>,
+    batch: Batch<Gene>,
+) -> Result<()> {
+    values.clear();
+    if batch.cutoffs.is_empty() {
+        return Ok(());
+    }
+    values.resize(batch.cutoffs.len(), f64::from_bits(UNSCORED));
+    objective.score(batch, values).inspect_err(|_| {
+        values.truncate(values.iter().take_while(|value| value.to_bits() != UNSCORED).count());
+    })
+}
