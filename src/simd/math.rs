@@ -4,7 +4,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-use fearless_simd::prelude::*;
+use fearless_simd::{prelude::*, u64x8};
 
 use super::Vector;
 
@@ -35,7 +35,7 @@ fn exp_ratio<S: Simd, const SPLIT: bool>(x: Vector<S>) -> Ratio<S> {
     // The [5/5] Padé approximant, refitted by least squares on |r| <= ln(2) / 2 to within 6e-18.
     let even = z.mul_add(9.917_687_793_642_841e-4, 0.111_108_163_626_973_18).mul_add(z, 1.0);
     let odd = z.mul_add(3.304_423_849_881_519e-5, 0.013_887_415_146_820_667).mul_add(z, 0.5) * r;
-    Ratio { scale: Vector::from_bits(rounded.to_bits() << 52), even, odd }
+    Ratio { scale: (rounded.bitcast::<u64x8<S>>() << 52).bitcast(), even, odd }
 }
 
 /// Saturates beyond ±708.
@@ -62,9 +62,10 @@ pub fn tanh<S: Simd>(x: Vector<S>) -> Vector<S> {
 /// The natural logarithm of positive, normal numbers.
 #[inline(always)]
 pub fn ln<S: Simd>(x: Vector<S>) -> Vector<S> {
-    let exponent = (x.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> 52;
-    let mantissa = Vector::from_bits(x.to_bits() - (exponent << 52) + 1f64.to_bits());
-    let k = Vector::from_bits(exponent | (ROUNDER - 1023.0).to_bits()) - ROUNDER;
+    let bits: u64x8<S> = x.bitcast();
+    let exponent = (bits + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> 52;
+    let mantissa: Vector<S> = (bits - (exponent << 52) + 1f64.to_bits()).bitcast();
+    let k = (exponent | (ROUNDER - 1023.0).to_bits()).bitcast::<Vector<S>>() - ROUNDER;
     // ln(m) = 2 atanh(s), by its series.
     let s = (mantissa - 1.0) / (mantissa + 1.0);
     let z = s * s;
