@@ -3,3 +3,7 @@
 pub mod curve;
 pub mod interval;
 pub mod rank;
+pub mod loss;
+pub mod normal;
+pub mod refine;
+pub mod robust;
