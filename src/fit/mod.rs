@@ -7,3 +7,4 @@ pub mod loss;
 pub mod normal;
 pub mod refine;
 pub mod robust;
+pub mod evaluate;

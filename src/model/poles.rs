@@ -1,0 +1,112 @@
+//! The denominator `1 / F(q)`, and the reflection coefficients that keep it stable.
+
+use std::ops::Range;
+
+use fearless_simd::{f64x2, prelude::*};
+
+use super::map::{Map, Points};
+use crate::simd::{LANES, Vector, load, store};
+
+/// `y[t] = x[t] - f1 y[t-1] - ... - fn y[t-n]`. Its variables are those lags and then `x`.
+#[derive(Clone, Copy, Debug)]
+pub struct AllPole;
+
+impl Map for AllPole {
+    fn n_params(&self, variables: usize) -> usize {
+        variables - 1
+    }
+
+    #[inline(always)]
+    fn value<S: Simd, const N: usize>(&self, simd: S, params: &[f64], points: Points, at: usize) -> [Vector<S>; N] {
+        let order = points.starts.len() - 1;
+        let mut values = points.load::<S, N>(simd, points.starts[order], at);
+        // The newest output comes last, so that the next sample waits for one operation only.
+        for k in (0..order).rev() {
+            let weight = -load(simd, params, k * LANES);
+            for (value, past) in values.iter_mut().zip(points.load::<S, N>(simd, points.starts[k], at)) {
+                *value = weight.mul_add(past, *value);
+            }
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn partials<S: Simd>(&self, simd: S, params: &[f64], points: Points, at: usize, partials: &mut [f64], stride: usize) {
+        let order = points.starts.len() - 1;
+        for k in 0..order {
+            store(-load(simd, points.data, points.starts[k] + at), partials, k * stride);
+            store(-load(simd, params, k * LANES), partials, (order + k) * stride);
+        }
+        store(Vector::splat(simd, 1.0), partials, 2 * order * stride);
+    }
+}
+
+impl AllPole {
+    /// [`Map::value`] for one candidate, sample after sample, with the same bits. The two newest
+    /// outputs stay in registers, since a trip through memory would double the time.
+    #[inline(always)]
+    pub fn filter<S: Simd>(simd: S, params: &[f64], data: &mut [f64], starts: &[usize], steps: Range<usize>) {
+        let order = starts.len() - 1;
+        let (input, output) = (starts[order], starts[0] + 1);
+        let weight = |k: usize| if k < order { -params[k * LANES] } else { 0.0 };
+        let (first, second) = (f64x2::splat(simd, weight(0)), f64x2::splat(simd, weight(1)));
+        let mut newest = f64x2::splat(simd, data[starts[0] + steps.start]);
+        let mut older = f64x2::splat(simd, data[starts[1.min(order - 1)] + steps.start]);
+        for t in steps {
+            let mut value = f64x2::splat(simd, data[input + t]);
+            for k in (2..order).rev() {
+                value = f64x2::splat(simd, weight(k)).mul_add(data[output + t - k - 1], value);
+            }
+            (older, newest) = (newest, first.mul_add(newest, second.mul_add(older, value)));
+            data[output + t] = newest[0];
+        }
+    }
+}
+
+/// Turns reflection coefficients into `f1..fn`, in place. Any in (-1, 1) give a stable filter.
+pub fn from_reflections(values: &mut [f64]) {
+    for m in 1..values.len() {
+        let reflection = values[m];
+        for i in 0..m.div_ceil(2) {
+            let (low, high) = (values[i], values[m - 1 - i]);
+            values[i] = low + reflection * high;
+            values[m - 1 - i] = high + reflection * low;
+        }
+    }
+}
+
+/// Whether every pole lies strictly within `radius`.
+fn is_within(denominator: &[f64], radius: f64) -> bool {
+    let mut f: Vec<f64> = (1..).zip(denominator).map(|(k, f)| f / radius.powi(k)).collect();
+    while let Some(reflection) = f.pop() {
+        if reflection.is_nan() || reflection.abs() >= 1.0 {
+            return false;
+        }
+        let (m, remainder) = (f.len(), 1.0 - reflection * reflection);
+        for i in 0..m.div_ceil(2) {
+            let (low, high) = (f[i], f[m - 1 - i]);
+            f[i] = (low - reflection * high) / remainder;
+            f[m - 1 - i] = (high - reflection * low) / remainder;
+        }
+    }
+    true
+}
+
+/// Shrinks all poles alike until the largest is just inside the unit circle.
+pub fn stabilise(denominator: &mut [f64]) {
+    const MARGIN: f64 = 1e-7;
+    if is_within(denominator, 1.0 - MARGIN / 2.0) {
+        return;
+    }
+    let (mut inner, mut outer) = (1.0 - MARGIN, 2.0 + denominator.iter().map(|f| f.abs()).sum::<f64>());
+    for _ in 0..32 {
+        let middle = (inner * outer).sqrt();
+        *(if is_within(denominator, middle) { &mut outer } else { &mut inner }) = middle;
+    }
+    (1..).zip(denominator).for_each(|(k, f)| *f *= ((1.0 - MARGIN) / outer).powi(k));
+}
+
+/// `F(1)`: a constant input over this is the output that it settles to.
+pub fn at_rest(denominator: &[f64]) -> f64 {
+    1.0 + denominator.iter().sum::<f64>()
+}

@@ -1,0 +1,133 @@
+//! A polynomial with a constant and all cross terms.
+
+use fearless_simd::prelude::*;
+
+use super::chain::MAX_PARAMS;
+use super::map::{Map, Points};
+use crate::simd::{LANES, Vector, load, store};
+use crate::{Result, ensure};
+
+/// Terms go by degree and then by variable: `1, a, b, a^2, a b, b^2, a^3, ...`
+#[derive(Clone, Debug)]
+pub struct Polynomial {
+    /// The variables that each term multiplies, in increasing order.
+    terms: Vec<Vec<usize>>,
+    /// For each term below the top degree, where its multiples by each variable are listed.
+    multiples: Vec<Vec<usize>>,
+}
+
+impl Polynomial {
+    pub fn new(degree: usize, variables: usize) -> Result<Self> {
+        let mut terms = vec![Vec::new()];
+        let mut lower = 0;
+        while terms[lower].len() < degree {
+            for variable in terms[lower].last().copied().unwrap_or(0)..variables {
+                terms.push([&terms[lower][..], &[variable]].concat());
+            }
+            lower += 1;
+            ensure!(
+                terms.len() <= MAX_PARAMS,
+                "a polynomial of degree {degree} in {variables} variables has more than {MAX_PARAMS} terms"
+            );
+        }
+        let mut polynomial = Self { terms, multiples: Vec::new() };
+        let multiple = |term: &[usize], variable| {
+            let mut product = [term, &[variable]].concat();
+            product.sort_unstable();
+            polynomial.index_of(&product)
+        };
+        polynomial.multiples = polynomial.terms[..lower]
+            .iter()
+            .map(|term| (0..variables).map(|variable| multiple(term, variable)).collect())
+            .collect();
+        Ok(polynomial)
+    }
+
+    pub fn terms(&self) -> &[Vec<usize>] {
+        &self.terms
+    }
+
+    fn index_of(&self, term: &[usize]) -> usize {
+        self.terms.partition_point(|other| (other.len(), &other[..]) < (term.len(), term))
+    }
+
+    /// Rewrites the coefficients as if `scale * x + shift` stood wherever `variable` does.
+    pub fn substitute(&self, coefficients: &mut [f64], variable: usize, scale: f64, shift: f64) {
+        let mut expanded = vec![0.0; coefficients.len()];
+        for (term, &coefficient) in self.terms.iter().zip(&*coefficients) {
+            let rest: Vec<usize> = term.iter().copied().filter(|&v| v != variable).collect();
+            let power = (term.len() - rest.len()) as i32;
+            let (mut index, mut binomial) = (self.index_of(&rest), 1.0);
+            for kept in 0..=power {
+                expanded[index] += coefficient * binomial * scale.powi(kept) * shift.powi(power - kept);
+                binomial *= f64::from(power - kept) / f64::from(kept + 1);
+                if kept < power {
+                    index = self.multiples[index][variable];
+                }
+            }
+        }
+        coefficients.copy_from_slice(&expanded);
+    }
+}
+
+impl Map for Polynomial {
+    fn n_params(&self, _variables: usize) -> usize {
+        self.terms.len()
+    }
+
+    #[inline(always)]
+    fn value<S: Simd, const N: usize>(&self, simd: S, params: &[f64], points: Points, at: usize) -> [Vector<S>; N] {
+        if let [start] = *points.starts {
+            let inputs = points.load::<S, N>(simd, start, at);
+            let mut values = [load(simd, params, self.multiples.len() * LANES); N];
+            for power in (0..self.multiples.len()).rev() {
+                let coefficient = load(simd, params, power * LANES);
+                for (value, x) in values.iter_mut().zip(inputs) {
+                    *value = value.mul_add(x, coefficient);
+                }
+            }
+            return values;
+        }
+        // Each term below the top degree is a common factor of the terms that extend it.
+        let mut values = [load(simd, params, 0); N];
+        let mut coefficients = params.as_chunks::<LANES>().0[1..].iter();
+        for term in &self.terms[..self.multiples.len()] {
+            let mut sums = [Vector::splat(simd, 0.0); N];
+            let extensions = &points.starts[term.last().copied().unwrap_or(0)..];
+            for (&start, coefficient) in extensions.iter().zip(&mut coefficients) {
+                let coefficient = Vector::load_array_ref(simd, coefficient);
+                for (sum, x) in sums.iter_mut().zip(points.load::<S, N>(simd, start, at)) {
+                    *sum = coefficient.mul_add(x, *sum);
+                }
+            }
+            for &variable in term {
+                for (sum, x) in sums.iter_mut().zip(points.load::<S, N>(simd, points.starts[variable], at)) {
+                    *sum *= x;
+                }
+            }
+            for (value, sum) in values.iter_mut().zip(sums) {
+                *value += sum;
+            }
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn partials<S: Simd>(&self, simd: S, params: &[f64], points: Points, at: usize, partials: &mut [f64], stride: usize) {
+        let count = self.terms.len();
+        store(Vector::splat(simd, 1.0), partials, 0);
+        for variable in 0..points.starts.len() {
+            store(Vector::splat(simd, 0.0), partials, (count + variable) * stride);
+        }
+        for (index, (term, multiples)) in self.terms.iter().zip(&self.multiples).enumerate() {
+            let product = load(simd, partials, index * stride);
+            for (variable, (&multiple, &start)) in multiples.iter().zip(points.starts).enumerate() {
+                store(product * load(simd, points.data, start + at), partials, multiple * stride);
+                let power = 1 + term.iter().filter(|&&v| v == variable).count();
+                let slope = load(simd, params, multiple * LANES) * power as f64;
+                let row = (count + variable) * stride;
+                store(slope.mul_add(product, load(simd, partials, row)), partials, row);
+            }
+        }
+    }
+}
