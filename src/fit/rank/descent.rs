@@ -11,6 +11,9 @@ use crate::{Result, Runtime};
 
 /// The response is in units of its MAD, so its own quartiles are about half of this apart.
 const WIDEST_SPREAD: f64 = 4.0;
+/// A fresh metric is never smaller: residuals that tie on a crease would bring it to a halt.
+const NARROWEST_SPREAD: f64 = 1e-7;
+const SHORTEST_STEP: f64 = 1e-4;
 /// Wilcoxon's tau over the distance between the quartiles, for Gaussian noise.
 const TAU_PER_SPREAD: f64 = 0.76;
 
@@ -43,11 +46,8 @@ impl Descent<'_> {
             coef.fill(0.0);
             rank_afresh(coef, &mut ranking)?;
         }
-        // Each time the residuals shrink much, the metric and the tolerance are out of date.
-        for _ in 0..200 {
-            if self.descend(coef, &mut ranking, runtime)? {
-                break;
-            }
+        // Each time the residuals shrink much, the metric is out of date.
+        while !self.descend(coef, &mut ranking, runtime)? {
             rank_afresh(coef, &mut ranking)?;
         }
         let median = ranking.median();
@@ -59,13 +59,13 @@ impl Descent<'_> {
     /// Returns whether it reached the minimum, and did not stop because the residuals shrank.
     fn descend(&self, coef: &mut [f64], ranking: &mut Ranking, runtime: &Runtime) -> Result<bool> {
         let (table, terms) = (self.table, self.table.terms());
-        let spread = ranking.spread();
-        let unit = spread.min(WIDEST_SPREAD);
-        let rounding = f64::EPSILON * coef.iter().map(|c| c.abs()).sum::<f64>();
-        if self.basis.axes.len() == 1 || spread <= 4.0 * rounding.max(f64::EPSILON) {
+        let count = self.scores.len();
+        let unit = ranking.spread().clamp(NARROWEST_SPREAD, WIDEST_SPREAD);
+        let rounding = f64::EPSILON * coef.iter().fold(1.0, |sum, c| sum + c.abs());
+        let range = ranking.sorted[count - 1] - ranking.sorted[0];
+        if self.basis.axes.len() == 1 || range <= 16.0 * rounding {
             return Ok(true);
         }
-        let tolerance = self.scores.len() as f64 * (self.tolerance * unit).max(0.1 * rounding);
         // The inverse Hessian is the sum of these directions' outer products, so it stays positive.
         let mut directions = self.basis.axes[1..].to_vec();
         for direction in &mut directions {
@@ -87,6 +87,8 @@ impl Descent<'_> {
             runtime.check()?;
             let mut before = along(&directions, &pull);
             let promise = dot(&before, &before);
+            let gap = self.tolerance * ranking.spread().min(WIDEST_SPREAD);
+let tolerance = count as f64 * gap.max(0.01 * rounding);
             // A long first step is Newton's. Among the creases, one short step proves little.
             settled = if promise <= tolerance { settled + 1 } else { 0 };
             if settled > (iteration / 8).min(3) || promise == 0.0 {
@@ -98,42 +100,34 @@ impl Descent<'_> {
             }
             table.combine(&line, &mut rates, runtime)?;
             ranking.aim(&rates);
-            let Some(step) = self.search_line(ranking, promise, runtime)? else {
-                // Ties put the point on a crease, where the gradient need not lead down. Step off.
-                if iteration > 0 {
-                    break;
-                }
-                ranking.probe(0.618, self.scores);
-                ranking.accept();
-                add_scaled(coef, 0.618, &line);
-                pull = downhill(ranking)?;
-                continue;
-            };
+let step = self.search_line(ranking, promise, runtime)?;
             ranking.accept();
             add_scaled(coef, step, &line);
-            if ranking.spread() < 0.2 * spread {
+            let shrank = (NARROWEST_SPREAD..0.2 * unit).contains(&ranking.spread());
+if shrank && iteration < 6 && count > 8 * terms {
                 return Ok(false);
             }
 
             pull = downhill(ranking)?;
             let mut fall = before.clone();
             add_scaled(&mut fall, -1.0, &along(&directions, &pull));
-            before.iter_mut().for_each(|share| *share *= step);
-            line.iter_mut().for_each(|value| *value *= step);
+            if dot(&before, &fall) <= 0.0 {
+                break;
+            }
+            // Ties can put the point on a crease, where the gradient need not lead down. The tiny
+            // step then only crossed it, and the metric should narrow no more than usual.
+            let step = if step < SHORTEST_STEP { 0.1 } else { step };
+            before.iter_mut().chain(&mut line).for_each(|value| *value *= step);
             update(&mut directions, &line, &before, &fall, iteration == 0);
         }
         Ok(true)
     }
 
     /// A step that lowers the dispersion and flattens its slope, which starts at `-promise`.
-    fn search_line(
-        &self,
-        ranking: &mut Ranking,
-        promise: f64,
-        runtime: &Runtime,
-    ) -> Result<Option<f64>> {
+    /// If there is none, the last that was tried.
+    fn search_line(&self, ranking: &mut Ranking, promise: f64, runtime: &Runtime) -> Result<f64> {
         let (mut short, mut long, mut step) = (0.0, f64::INFINITY, 1.0);
-        for _ in 0..if self.scores.len() > 1000 { 60 } else { 400 } {
+        loop {
             runtime.check()?;
             let probe = ranking.probe(step, self.scores);
             if probe.change > -1e-4 * step * promise {
@@ -141,15 +135,14 @@ impl Descent<'_> {
             } else if probe.slope < -0.5 * promise {
                 short = step;
             } else {
-                return Ok(Some(step));
+                return Ok(step);
             }
-            if long < 1e-9 || long - short < 1e-9 * short {
-                break;
+            if !(SHORTEST_STEP..1e150).contains(&step) || long - short < 1e-9 * short {
+                return Ok(step);
             }
             // Shares that no round number matches, so that tied data is not met on a crease.
-            step = if long.is_finite() { short + 0.382_1 * (long - short) } else { 3.141 * step };
+            step = if long.is_finite() { short + 0.382_1 * (long - short) } else { 3.217 * step };
         }
-        Ok(None)
     }
 }
 
@@ -157,9 +150,6 @@ impl Descent<'_> {
 /// the gradient grew by `growth`.
 fn update(directions: &mut [Vec<f64>], line: &[f64], moved: &[f64], growth: &[f64], first: bool) {
     let curvature = dot(moved, growth);
-    if curvature <= 0.0 {
-        return;
-    }
     // The first move shows how far off the guess of tau was, in every direction alike.
     let gain = if first { (curvature / dot(growth, growth)).clamp(0.25, 4.0).sqrt() } else { 1.0 };
     let stretch = (curvature * dot(moved, moved)).sqrt().recip();

@@ -1,7 +1,7 @@
 //! Finds the rows whose predictors lie far from the others', which could carry a fit with them.
 
 use super::basis::Basis;
-use super::table::Table;
+use super::table::{Table, dot};
 use crate::simd::sort::{median, sort};
 use crate::{Result, Runtime};
 
@@ -11,6 +11,7 @@ const MOST_LEVELS: usize = 8;
 const ROWS_PER_COLUMN: usize = 6;
 /// A far row exceeds the Gaussian 99.9% point of the squared distance by this factor.
 const MARGIN: f64 = 1.5;
+const MOST_STEPS: usize = 30;
 
 /// The rows that are not far, by Mahalanobis distance from the most concentrated half.
 pub fn central_rows(table: &Table, runtime: &Runtime) -> Result<Vec<usize>> {
@@ -36,15 +37,22 @@ pub fn central_rows(table: &Table, runtime: &Runtime) -> Result<Vec<usize>> {
         Vec::from_iter(distances.iter().map(|&distance| f64::from(distance <= bound)))
     };
     let mut along = vec![0.0; table.padded()];
-    for factor in [1.0, 1.0, far] {
-        let basis = Basis::new(&table, &within(&distances, factor), runtime)?;
+    let mut central = within(&distances, 1.0);
+    // Two steps concentrate the half. Then it grows, along a curved or skewed cloud, up to a gap.
+    for step in 0..MOST_STEPS {
+        let basis = Basis::new(&table, &central, runtime)?;
         distances.fill(0.0);
         for axis in &basis.axes[1..] {
             table.combine(axis, &mut along, runtime)?;
             distances.iter_mut().zip(&along).for_each(|(sum, value)| *sum += value * value);
         }
+        let before = dot(&central, &central);
+        central = within(&distances, if step == 0 { 1.0 } else { far });
+        let count = dot(&central, &central);
+        if step > 0 && (count <= before || count == table.padded() as f64) {
+            break;
+        }
     }
-    let central = within(&distances, far);
     Ok(all.into_iter().filter(|&row| central[row] != 0.0).collect())
 }
 

@@ -12,6 +12,7 @@ mod tau;
 use descent::Descent;
 use screen::Screened;
 use table::{Table, dot};
+pub use tau::noise_scale;
 
 use crate::cost::scores::Scores;
 use crate::simd::sort::sort;
@@ -69,8 +70,7 @@ pub fn fit(
     let ranking = descent.run(coef, runtime)?;
 
     let sign_tau = tau::sign_tau(&ranking.sorted, slopes);
-    let tau = (scores.slopes(count))
-        .map_or(sign_tau, |weights| tau::tau(&ranking.sorted, &by_rank, &weights, slopes));
+let tau = noise_scale(&ranking.sorted, scores, slopes);
     runtime.check()?;
     let responses = table.column(table.terms()).zip(&*kept).filter(|(_, kept)| **kept != 0.0);
     let mut responses: Vec<f64> = responses.map(|(response, _)| response).collect();

@@ -12,6 +12,10 @@ use crate::{Result, Runtime};
 const CUTOFF: f64 = 3.5;
 /// The start's own scale is swollen by the outliers, so the first cut is closer.
 const FIRST_CUTOFF: f64 = 2.5;
+/// A row far from the others would decide the fit alone, so it must agree this closely.
+const FAR_CUTOFF: f64 = 3.0;
+/// Beyond this leverage, agreement proves nothing: think of -9999 for a missing predictor.
+const MOST_LEVERAGE: f64 = 1e3;
 const MEAN_SIZE_TO_SIGMA: f64 = 1.2533;
 const MOST_ROUNDS: usize = 12;
 /// Fits that only judge rows need to be good to a small part of a standard error.
@@ -98,19 +102,25 @@ impl<'a> Judge<'a> {
         kept
     }
 
-    /// The size that noise like that of the kept rows hardly ever reaches.
     fn cutoff(&self, kept: &[f64]) -> f64 {
+        let (sigma, sigmas) = self.noise(kept);
+        sigma * sigmas
+    }
+
+    /// The sigma of the kept rows, and the multiple of it that their noise hardly ever reaches.
+    fn noise(&self, kept: &[f64]) -> (f64, f64) {
         let count = dot(kept, kept);
         let freedom = (count - self.table.terms() as f64).max(2.0);
         let sigma = MEAN_SIZE_TO_SIGMA * dot(&self.sizes, kept) / (count * freedom).sqrt();
         // Student's quantile, by inverting Wallace's normal approximation.
         let exponent = CUTOFF * CUTOFF * (freedom - 1.5) / (freedom - 1.0).powi(2);
-        sigma * (freedom * libm::expm1(exponent)).sqrt()
+        (sigma, (freedom * libm::expm1(exponent)).sqrt())
     }
 
     /// The rows within the cutoff, widened at each by the uncertainty of the fit there.
     fn predicted(&self, kept: &[f64], basis: &Basis, runtime: &Runtime) -> Result<Vec<f64>> {
-        let cutoff = self.cutoff(kept).max(self.least_cutoff);
+        let (sigma, sigmas) = self.noise(kept);
+let cutoff = (sigma * sigmas).max(self.least_cutoff);
         let mut next = self.within(cutoff);
         let steepest: f64 = basis.axes.iter().map(|axis| dot(axis, axis)).sum();
         let mut row = Vec::new();
@@ -122,8 +132,9 @@ impl<'a> Judge<'a> {
                 row.clear();
                 row.extend(self.table.row(index).take(self.table.terms()));
                 let needed = (size / cutoff).powi(2) - 1.0;
+let needed = needed.max(1.0 + (needed - 1.0) * (sigmas / FAR_CUTOFF).powi(2));
                 let reached =
-                    steepest * dot(&row, &row) >= needed && basis.leverage(&row) >= needed;
+                    steepest * dot(&row, &row) >= needed && (needed..MOST_LEVERAGE).contains(&basis.leverage(&row));
                 next[index] = f64::from(reached);
             }
         }

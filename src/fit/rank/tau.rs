@@ -1,5 +1,6 @@
 //! The scales that standard errors rest on, from sorted residuals whose median is zero.
 
+use crate::cost::scores::Scores;
 use crate::simd::sort::median;
 
 /// The quantile of the distances between residuals that sets the width of the density's window.
@@ -18,13 +19,14 @@ pub fn sign_tau(sorted: &[f64], slopes: usize) -> f64 {
     n / freedom.sqrt() * length / (2.0 * NORMAL_975)
 }
 
-/// The estimate of Koul, Sievers and McKean. `weights` are the slopes of the score function.
-pub fn tau(sorted: &[f64], scores: &[f64], weights: &[f64], slopes: usize) -> f64 {
+/// Tau, by the estimate of Koul, Sievers and McKean, after a fit of `slopes` coefficients.
+pub fn noise_scale(sorted: &[f64], scores: Scores, slopes: usize) -> f64 {
+    let Some(weights) = scores.slopes(sorted.len()) else { return sign_tau(sorted, slopes) };
+    let scores = scores.table(sorted.len());
     let (n, p) = (sorted.len() as f64, slopes as f64);
-    let pairs = Pairs::new(sorted, weights);
-    let window = pairs.quantile(WINDOW_QUANTILE) / n.sqrt();
+    let pairs = Pairs::new(sorted, &weights);
+    let mut window = pairs.quantile(WINDOW_QUANTILE) / n.sqrt();
     let mut close = pairs.within(window);
-    let mut window = window;
     while close.share == 0.0 && close.next.is_finite() {
         window = close.next;
         close = pairs.within(window);
@@ -85,7 +87,7 @@ impl<'a> Pairs<'a> {
         Within { share: weight / ((count - 1) as f64 * below[count]), last, next }
     }
 
-    /// The least distance within which `share` of the pairs lie, by a guarded secant method.
+    /// The distance within which `share` of the pairs lie, by a guarded secant method.
     fn quantile(&self, share: f64) -> f64 {
         let (sorted, count) = (self.sorted, self.sorted.len());
         let (mut low, mut high) = (0.0, sorted[count - 1] - sorted[0]);
@@ -103,7 +105,11 @@ impl<'a> Pairs<'a> {
             }
             let found = self.within(guess);
             let excess = found.share - share;
-            if excess >= -1e-12 {
+            // As with the median of an even count, any distance up to the next would do.
+            if excess.abs() < 1e-12 {
+                return found.last.midpoint(found.next);
+            }
+            if excess > 0.0 {
                 high = found.last;
             } else {
                 low = found.next;
@@ -143,7 +149,7 @@ mod tests {
                 }
             }
             all.sort_by(f64::total_cmp);
-            let expected = all[(4 * all.len()).div_ceil(5) - 1];
+            let expected = all[(4 * all.len()).div_ceil(5) - 1].midpoint(all[4 * all.len() / 5]);
             let pairs = Pairs::new(&sorted, &weights);
             prop_assert_eq!(pairs.quantile(0.8), expected);
             let count = all.partition_point(|&distance| distance <= expected / 3.0);
