@@ -88,7 +88,7 @@ impl Descent<'_> {
             let mut before = along(&directions, &pull);
             let promise = dot(&before, &before);
             let gap = self.tolerance * ranking.spread().min(WIDEST_SPREAD);
-let tolerance = count as f64 * gap.max(0.01 * rounding);
+            let tolerance = count as f64 * gap.max(0.01 * rounding);
             // A long first step is Newton's. Among the creases, one short step proves little.
             settled = if promise <= tolerance { settled + 1 } else { 0 };
             if settled > (iteration / 8).min(3) || promise == 0.0 {
@@ -100,11 +100,11 @@ let tolerance = count as f64 * gap.max(0.01 * rounding);
             }
             table.combine(&line, &mut rates, runtime)?;
             ranking.aim(&rates);
-let step = self.search_line(ranking, promise, runtime)?;
+            let step = self.search_line(ranking, promise, runtime)?;
             ranking.accept();
             add_scaled(coef, step, &line);
             let shrank = (NARROWEST_SPREAD..0.2 * unit).contains(&ranking.spread());
-if shrank && iteration < 6 && count > 8 * terms {
+            if shrank && iteration < 6 && count > 8 * terms {
                 return Ok(false);
             }
 

@@ -1,7 +1,7 @@
 //! Finds the rows whose predictors lie far from the others', which could carry a fit with them.
 
 use super::basis::Basis;
-use super::table::{Table, dot};
+use super::table::Table;
 use crate::simd::sort::{median, sort};
 use crate::{Result, Runtime};
 
@@ -11,7 +11,6 @@ const MOST_LEVELS: usize = 8;
 const ROWS_PER_COLUMN: usize = 6;
 /// A far row exceeds the Gaussian 99.9% point of the squared distance by this factor.
 const MARGIN: f64 = 1.5;
-const MOST_STEPS: usize = 30;
 
 /// The rows that are not far, by Mahalanobis distance from the most concentrated half.
 pub fn central_rows(table: &Table, runtime: &Runtime) -> Result<Vec<usize>> {
@@ -32,24 +31,24 @@ pub fn central_rows(table: &Table, runtime: &Runtime) -> Result<Vec<usize>> {
     // The 99.9% point of chi-squared over its median, after Wilson and Hilferty.
     let variance = 2.0 / (9.0 * dimensions as f64);
     let far = MARGIN * (1.0 + 3.09 * variance.sqrt() / (1.0 - variance)).powi(3);
-    let within = |distances: &[f64], factor: f64| {
-        let bound = factor * median(&mut distances[..table.rows].to_vec());
+    let within = |distances: &[f64], among: &[f64], factor: f64| {
+        let members = distances[..table.rows].iter().zip(among).filter(|(_, kept)| **kept != 0.0);
+        let bound = factor * median(&mut Vec::from_iter(members.map(|(distance, _)| *distance)));
         Vec::from_iter(distances.iter().map(|&distance| f64::from(distance <= bound)))
     };
-    let mut along = vec![0.0; table.padded()];
-    let mut central = within(&distances, 1.0);
-    // Two steps concentrate the half. Then it grows, along a curved or skewed cloud, up to a gap.
-    for step in 0..MOST_STEPS {
+    let (every, mut along) = (vec![1.0; table.rows], vec![0.0; table.padded()]);
+    let mut central = within(&distances, &every, 1.0);
+    // The first step concentrates the half, and the others let it grow back.
+    for step in 0..4 {
         let basis = Basis::new(&table, &central, runtime)?;
         distances.fill(0.0);
         for axis in &basis.axes[1..] {
             table.combine(axis, &mut along, runtime)?;
             distances.iter_mut().zip(&along).for_each(|(sum, value)| *sum += value * value);
         }
-        let before = dot(&central, &central);
-        central = within(&distances, if step == 0 { 1.0 } else { far });
-        let count = dot(&central, &central);
-        if step > 0 && (count <= before || count == table.padded() as f64) {
+        let (among, factor) = if step == 0 { (&every, 1.0) } else { (&central, far) };
+        central = within(&distances, among, factor);
+        if central.iter().all(|&kept| kept != 0.0) {
             break;
         }
     }

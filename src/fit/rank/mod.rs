@@ -70,7 +70,7 @@ pub fn fit(
     let ranking = descent.run(coef, runtime)?;
 
     let sign_tau = tau::sign_tau(&ranking.sorted, slopes);
-let tau = noise_scale(&ranking.sorted, scores, slopes);
+    let tau = noise_scale(&ranking.sorted, scores, slopes);
     runtime.check()?;
     let responses = table.column(table.terms()).zip(&*kept).filter(|(_, kept)| **kept != 0.0);
     let mut responses: Vec<f64> = responses.map(|(response, _)| response).collect();

@@ -120,7 +120,7 @@ impl<'a> Judge<'a> {
     /// The rows within the cutoff, widened at each by the uncertainty of the fit there.
     fn predicted(&self, kept: &[f64], basis: &Basis, runtime: &Runtime) -> Result<Vec<f64>> {
         let (sigma, sigmas) = self.noise(kept);
-let cutoff = (sigma * sigmas).max(self.least_cutoff);
+        let cutoff = (sigma * sigmas).max(self.least_cutoff);
         let mut next = self.within(cutoff);
         let steepest: f64 = basis.axes.iter().map(|axis| dot(axis, axis)).sum();
         let mut row = Vec::new();
@@ -132,9 +132,9 @@ let cutoff = (sigma * sigmas).max(self.least_cutoff);
                 row.clear();
                 row.extend(self.table.row(index).take(self.table.terms()));
                 let needed = (size / cutoff).powi(2) - 1.0;
-let needed = needed.max(1.0 + (needed - 1.0) * (sigmas / FAR_CUTOFF).powi(2));
-                let reached =
-                    steepest * dot(&row, &row) >= needed && (needed..MOST_LEVERAGE).contains(&basis.leverage(&row));
+                let needed = needed.max(1.0 + (needed - 1.0) * (sigmas / FAR_CUTOFF).powi(2));
+                let reached = steepest * dot(&row, &row) >= needed
+                    && (needed..MOST_LEVERAGE).contains(&basis.leverage(&row));
                 next[index] = f64::from(reached);
             }
         }

@@ -1,4 +1,4 @@
-//! The high-breakdown start: a bisquare S-estimate on a sample of the rows that have no leverage.
+//! The high-breakdown start: a bisquare S-estimate on a sample of the rows.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -15,6 +15,8 @@ use crate::{Result, Runtime, vectorized};
 
 /// The bisquare's width in sigmas, at which half of the rows may be outliers.
 const WIDTH: f64 = 1.5476;
+/// Its width for 95% efficiency under Gaussian noise.
+const EFFICIENT_WIDTH: f64 = 4.685;
 /// The scale of an exact fit, in units of the response's.
 const LEAST_SCALE: f64 = 1e-14;
 const FINALISTS: usize = 5;
@@ -27,22 +29,43 @@ pub struct Start {
 }
 
 pub fn find(table: &Table, seed: u64, runtime: &Runtime) -> Result<Start> {
-    let terms = table.terms();
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let mut draw = |table: &Table, count: usize| {
-        table.take(&sample(&mut rng, table.rows, count.min(table.rows)).into_vec())
-    };
-    let large = draw(table, 2000 + 20 * terms);
-    let large = large.take(&central_rows(&large, runtime)?);
-    let small = draw(&large, 200 + 8 * terms);
-    let (mut on_large, mut on_small) = (Fitter::new(&large, runtime), Fitter::new(&small, runtime));
+    let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+    let all = draw(table, 2000 + 20 * table.terms(), rng);
+    let central = all.take(&central_rows(&all, runtime)?);
+    let narrow = search(&central, rng, runtime)?;
+    if all.rows - central.rows <= all.rows / 50 {
+        return Ok(narrow);
+    }
+    // Far rows are often good ones, as with powers of a predictor, and a fit without them says
+    // little about them. They count from the start, unless the central rows object.
+    let wide = search(&all, rng, runtime)?;
+    let width = EFFICIENT_WIDTH * narrow.scale;
+    let mut on_central = Fitter::new(&central, runtime);
+    let wide_coef = Fitter::new(&all, runtime).settle(wide.coef.clone(), width)?;
+    let narrow_coef = on_central.settle(narrow.coef.clone(), width)?;
+    let excess = on_central.loss(&wide_coef, width)? - on_central.loss(&narrow_coef, width)?;
+    // Near zero the loss is 3 (e / width)^2, so this is about chi-squared if both fits are right.
+    let terms = table.terms() as f64;
+    let agrees = excess * EFFICIENT_WIDTH.powi(2) / 3.0 < terms + 2.0 * (2.0 * terms).sqrt();
+    Ok(if agrees { wide } else { narrow })
+}
+
+fn draw(table: &Table, count: usize, rng: &mut Xoshiro256PlusPlus) -> Table {
+    table.take(&sample(rng, table.rows, count.min(table.rows)).into_vec())
+}
+
+/// Many starts on a small sample, and the best of them again on all rows.
+fn search(large: &Table, rng: &mut Xoshiro256PlusPlus, runtime: &Runtime) -> Result<Start> {
+    let terms = large.terms();
+    let small = draw(large, 200 + 8 * terms, rng);
+    let (mut on_large, mut on_small) = (Fitter::new(large, runtime), Fitter::new(&small, runtime));
 
     // Without leverage, a convex fit is seldom far off, at any number of columns.
     let convex = on_large.least_absolute()?;
 
     // Enough exact fits to few rows that one has no outlier, as long as that is within reach.
     let count = (7 << terms.min(5)).min(200_000 / terms.pow(3));
-    let subsets: Vec<Table> = (0..count).map(|_| draw(&small, terms)).collect();
+    let subsets: Vec<Table> = (0..count).map(|_| draw(&small, terms, rng)).collect();
     let nanos = (count * (small.rows + 50) * (terms + 5) * terms) as f64 / 8.0;
     let mut starts = vec![Start { coef: convex.clone(), scale: 0.0 }; count];
     runtime.for_each_with(
@@ -122,6 +145,21 @@ impl<'a> Fitter<'a> {
             }
         }
         Ok(Start { coef, scale })
+    }
+
+    /// Lowers the loss at a fixed width.
+    fn settle(&mut self, mut coef: Vec<f64>, width: f64) -> Result<Vec<f64>> {
+        for _ in 0..4 {
+            self.loss(&coef, width)?;
+            self.step(&mut coef)?;
+        }
+        Ok(coef)
+    }
+
+    /// Also sets the residuals and their weights.
+    fn loss(&mut self, coef: &[f64], width: f64) -> Result<f64> {
+        self.table.residuals(coef, &mut self.residuals, self.runtime)?;
+        Ok(vectorized!(simd => bisquare(simd, &self.residuals, width, &mut self.weights)).0)
     }
 
     /// Overwrites the weights.
