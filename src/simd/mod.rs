@@ -6,6 +6,7 @@
 pub mod gram;
 mod lanes;
 pub mod math;
+pub mod shuffle;
 pub mod sort;
 
 pub use lanes::{Buffer, LANES, Vector, level, load, store, sum_lanes};

@@ -1,0 +1,82 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::simd::LANES;
+use crate::simd::sort::tests::{awkward, plainly_sorted, seeded};
+
+const COSTS: [Cost; 3] = [Cost::Wilcoxon, Cost::Squared, Cost::Absolute];
+
+/// The definitions. The norm is taken about the median, which changes only its rounding.
+fn plain(cost: Cost, errors: &[f64]) -> f64 {
+    match cost {
+        Cost::Squared => errors.iter().map(|e| e * e).sum(),
+        Cost::Absolute => errors.iter().map(|e| e.abs()).sum(),
+        Cost::Wilcoxon => {
+            let (sorted, len) = (plainly_sorted(errors), errors.len());
+            let score = |i: usize| 12f64.sqrt() * ((i + 1) as f64 / (len + 1) as f64 - 0.5);
+            sorted.iter().enumerate().map(|(i, e)| score(i) * (e - sorted[len / 2])).sum()
+        }
+    }
+}
+
+fn close(found: f64, expected: f64) -> bool {
+    found == expected || (found - expected).abs() <= 1e-11 * expected + 1e-300
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn costs_match_their_definitions(errors in awkward(30_000)) {
+        for cost in COSTS {
+            prop_assert!(close(cost.of(&mut errors.clone()), plain(cost, &errors)));
+        }
+    }
+
+    #[test]
+    fn a_cutoff_never_changes_a_decision(errors in awkward(30_000), share in 0.0..1.0) {
+        let norm = Cost::Wilcoxon.of(&mut errors.clone());
+        let mut scorer = Scorer::new(Cost::Wilcoxon, errors.len());
+        prop_assert_eq!(scorer.score(&mut errors.clone(), norm), norm);
+        let beaten = scorer.score(&mut errors.clone(), share * norm);
+        prop_assert!(beaten == norm || beaten == f64::INFINITY);
+    }
+
+    #[test]
+    fn lanes_score_as_single_records_do(errors in awkward(30_000)) {
+        let len = errors.len() / LANES;
+        for cost in COSTS {
+            let table = &mut errors[..len * LANES].to_vec();
+            let found = Scorer::new(cost, len).score_lanes(table, [f64::INFINITY; LANES]);
+            for (lane, found) in found.into_iter().enumerate() {
+                let mut own: Vec<_> = (0..len).map(|t| errors[t * LANES + lane]).collect();
+                let alone = cost.of(&mut own);
+                prop_assert!(found == alone || cost != Cost::Wilcoxon && close(found, alone));
+            }
+        }
+    }
+
+    #[test]
+    fn an_error_that_is_not_finite_costs_infinity(
+        mut errors in awkward(30_000),
+        place: prop::sample::Index,
+        bad in prop::sample::select(&[f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY]),
+    ) {
+        let len = errors.len().div_ceil(LANES);
+        errors.resize(len * LANES, 1.0);
+        let place = place.index(errors.len());
+        errors[place] = bad;
+        for cost in COSTS {
+            prop_assert_eq!(cost.of(&mut errors.clone()), f64::INFINITY);
+            let found = Scorer::new(cost, len).score_lanes(&mut errors.clone(), [f64::MAX; LANES]);
+            prop_assert_eq!(found[place % LANES], f64::INFINITY);
+        }
+    }
+}
+
+#[test]
+fn a_clear_loser_is_not_sorted() {
+    let mut errors: Vec<_> = (0..10_000).map(|t| f64::from(t).sin()).collect();
+    let cutoff = 0.999 * plain(Cost::Wilcoxon, &errors);
+    assert_eq!(Scorer::new(Cost::Wilcoxon, errors.len()).score(&mut errors, cutoff), f64::INFINITY);
+}

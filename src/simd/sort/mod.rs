@@ -1,0 +1,108 @@
+//! Sorting and order statistics of numbers that hold no NaN. The two zeros count as equal.
+//!
+//! An order does not depend on how it was found, so these kernels use the hardware's own width.
+
+mod bins;
+mod network;
+mod partition;
+mod quick;
+
+use fearless_simd::prelude::*;
+
+use super::shuffle::Doubles;
+use crate::vectorized;
+pub use bins::{Bins, Tally};
+
+pub fn sort(values: &mut [f64]) {
+    #[inline(always)]
+    fn on<S: Simd>(simd: S, values: &mut [f64]) {
+        quick::sort::<S, S::f64s>(simd, values);
+    }
+    vectorized!(simd => on(simd, values));
+}
+
+/// Sorts each column of a table. A column with a NaN keeps a NaN or gains an infinity.
+#[inline(always)]
+pub fn sort_columns<S: Simd>(simd: S, rows: &mut [network::Row]) {
+    network::sort_columns::<S, S::f64s>(simd, rows);
+}
+
+/// The value that sorting would put at `rank`. Smaller values end up before it, larger after.
+pub fn select(values: &mut [f64], rank: usize) -> f64 {
+    #[inline(always)]
+    fn on<S: Simd>(simd: S, values: &mut [f64], rank: usize) {
+        quick::select::<S, S::f64s>(simd, values, rank);
+    }
+    vectorized!(simd => on(simd, values, rank));
+    // Which of the two zeros lands here depends on the width.
+    values[rank] + 0.0
+}
+
+/// Reorders `values`, which must not be empty.
+pub fn median(values: &mut [f64]) -> f64 {
+    let middle = values.len() / 2;
+    let upper = select(values, middle);
+    if values.len() % 2 == 1 {
+        return upper;
+    }
+    select(&mut values[..middle], middle - 1).midpoint(upper)
+}
+
+/// The indices that sort `values`; ties keep their order. Takes at most 2^32 values.
+pub fn argsort(values: &[f64], order: &mut Vec<u32>) {
+    order.clear();
+    order.extend((0..values.len()).map(|index| index as u32));
+    let mut keys = values.to_vec();
+    sort_indices(values, order, &mut keys);
+}
+
+/// An integer that orders as `value` does.
+#[inline(always)]
+fn ordinal(value: f64) -> u64 {
+    let bits = (value + 0.0).to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
+
+/// Sorts `order`, which rises, given the value of each of its indices in `keys`.
+///
+/// The leading bits of a value and its index share one number, which the plain sort can move.
+/// Runs that those bits do not tell apart are sorted again, on the bits that follow.
+fn sort_indices(values: &[f64], order: &mut [u32], keys: &mut [f64]) {
+    /// With this bit and none above it, every key is a positive normal number.
+    const NORMAL: u64 = 1 << 61;
+    if keys.is_sorted() {
+        return;
+    }
+    let index_bits = values.len().next_power_of_two().ilog2();
+    let dropped = vectorized!(_simd => {
+        let ordinals = keys.iter().map(|&key| ordinal(key));
+        let (low, high) = ordinals.fold((u64::MAX, 0), |(low, high), o| (low.min(o), high.max(o)));
+        let dropped = (index_bits + 3).saturating_sub((high - low).leading_zeros());
+        for (key, &index) in keys.iter_mut().zip(&*order) {
+            let leading = (ordinal(*key) - low) >> dropped;
+            *key = f64::from_bits(NORMAL | leading << index_bits | u64::from(index));
+        }
+        dropped
+    });
+    sort(keys);
+    for (index, key) in order.iter_mut().zip(&*keys) {
+        *index = (key.to_bits() & ((1 << index_bits) - 1)) as u32;
+    }
+    if dropped == 0 {
+        return;
+    }
+    let mut start = 0;
+    for run in keys.chunk_by_mut(|a, b| (a.to_bits() ^ b.to_bits()) >> index_bits == 0) {
+        if run.len() > 1 {
+            let order = &mut order[start..start + run.len()];
+            for (key, &index) in run.iter_mut().zip(&*order) {
+                *key = values[index as usize];
+            }
+            sort_indices(values, order, run);
+        }
+        start += run.len();
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests;
