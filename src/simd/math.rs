@@ -4,7 +4,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-use fearless_simd::{prelude::*, u64x8};
+use fearless_simd::{f32x16, prelude::*, u32x16, u64x8};
 
 use super::Vector;
 
@@ -59,6 +59,20 @@ pub fn tanh<S: Simd>(x: Vector<S>) -> Vector<S> {
     less.mul_add(even, more * odd) / more.mul_add(even, less * odd)
 }
 
+/// The sigmoid of `-t ln 2`, to within 3e-7, at about three times the speed of [`sigmoid`].
+#[inline(always)]
+pub fn rough_sigmoid<S: Simd>(t: f32x16<S>) -> f32x16<S> {
+    const ROUNDER: f32 = 12_582_912.0 + 127.0;
+    let t = t.max(-60.0).min(60.0);
+    let rounded = t + ROUNDER;
+    let r = t - (rounded - ROUNDER);
+    let scale: f32x16<S> = (rounded.bitcast::<u32x16<S>>() << 23).bitcast();
+    // 2^r = up / down, by a refitted [2/2] Padé approximant.
+    let even = r.mul_add(r, 25.039179);
+    let (up, down) = (r.mul_add(8.677863, even), r.mul_add(-8.677863, even));
+    down / scale.mul_add(up, down)
+}
+
 /// The natural logarithm of positive, normal numbers.
 #[inline(always)]
 pub fn ln<S: Simd>(x: Vector<S>) -> Vector<S> {
@@ -101,6 +115,14 @@ mod tests {
                     assert!(error < 9e-16 + slack, "{got} for {expected} at {x}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn the_rough_sigmoid_is_as_near_as_stated() {
+        for t in (-9000..9000).map(|step| step as f32 * 0.011).chain([f32::MIN, f32::MAX]) {
+            let got = vectorized!(simd => rough_sigmoid(f32x16::splat(simd, t)).to_array()[9]);
+            assert!((f64::from(got) - 1.0 / (1.0 + f64::from(t).exp2())).abs() < 3e-7, "at {t}");
         }
     }
 

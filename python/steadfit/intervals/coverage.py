@@ -1,0 +1,73 @@
+"""The band with a stated coverage."""
+
+import math
+from numbers import Real
+from typing import Any
+
+from .._arrays import Flags, Floats
+from .._core.interval import Band, fit_coverage
+from .._settings import Seed
+from .base import BandEstimator, Progress
+
+
+class IntervalRegressor(BandEstimator):
+    """A band that covers a stated share of new regular rows, fitted to data with outliers.
+
+    It learns a centre and a spread, both of which may vary with the features, finds where the
+    tails end and the outliers begin, and calibrates the band on the regular rows. It sizes its
+    own networks, and need not be told how many outliers there are.
+
+    Args:
+        coverage: The share of new regular rows that the band should hold, above 0 and below 1.
+        random_state: A seed or a NumPy generator. A seed gives the same band for any `n_jobs`.
+        n_jobs: The most threads to use. By default, all that the process may use.
+
+    Attributes:
+        outliers_: One boolean for each training row. An outlier lies beyond the tails of the
+            regular rows; a row that is only outside the band is not one.
+        feature_ranges_: The least and greatest training value of each feature, `(features, 2)`.
+
+    Examples:
+        >>> import numpy as np, steadfit as sf
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.uniform(0, 6, (400, 1))
+        >>> y = np.sin(X[:, 0]) + rng.uniform(-0.2, 0.2, 400)
+        >>> y[:80] += rng.uniform(2, 5, 80)
+        >>> band = sf.IntervalRegressor(coverage=0.9, random_state=0).fit(X, y)
+        >>> int(band.outliers_.sum())
+        80
+        >>> band.predict_interval([[np.pi / 2]]).round(1)
+        array([[0.8, 1.2]])
+    """
+
+    _KIND = "coverage"
+    outliers_: Flags
+
+    def __init__(
+        self, coverage: float = 0.95, *, random_state: Seed = None, n_jobs: int | None = None
+    ) -> None:
+        self.coverage = coverage
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _checked_settings(self) -> float:
+        coverage: Any = self.coverage
+        rule = f"coverage must be a share above 0 and below 1, such as 0.95; got {coverage!r}"
+        if not isinstance(coverage, Real):
+            raise TypeError(rule)
+        if not 0 < float(coverage) < 1:
+            raise ValueError(rule)
+        return float(coverage)
+
+    def _fit_band(self, X: Floats, y: Floats, progress: Progress) -> Band:
+        return fit_coverage(X, y, self._checked_settings(), self._seed(), self._threads(), progress)
+
+    def _require_bounds(self) -> None:
+        super()._require_bounds()
+        if (regular := self._band.too_few_rows) is not None:
+            coverage = self._checked_settings()
+            needed = math.ceil(coverage / (1 - coverage) - 1e-6)
+            raise ValueError(
+                f"a coverage of {coverage:g} needs at least {needed} regular training rows, and "
+                f"this fit had {regular}: fit again with more rows or a lower coverage"
+            )

@@ -1,0 +1,92 @@
+"""The envelope of Hu (2014)."""
+
+import dataclasses
+from typing import Any
+
+from .._arrays import Flags, Floats
+from .._core.interval import Band, fit_envelope
+from .._settings import Seed, real_number, whole_number
+from ..optimize import GA
+from .base import BandEstimator, Progress
+
+
+class EnvelopeRegressor(BandEstimator):
+    """The narrowest band that holds the regular training rows, by the GA of Hu (2014).
+
+    One network for each bound evolves together with an outlier bit for each row. The envelope
+    describes the rows that it was given. For a stated coverage of new rows, or for more than a
+    few features, use `IntervalRegressor`.
+
+    Args:
+        hidden: The sigmoid hidden nodes of each network.
+        omega: The weight of a row inside a bound, from 0 to 1. More draws the band tighter.
+        epsilon: The weight of a row beyond a bound whose outlier bit is set, from 0 to 1. With 1,
+            the weighting is that of Ishibuchi and Tanaka, which does not resist outliers.
+        cost_weight: The weight of the squared errors in the fitness.
+        reward_weight: The weight of the share of rows inside the bound.
+        search: A `steadfit.GA`. Where it leaves them open, it runs 3,000 generations, and flips
+            a bit with a chance of 0.01, or less if the rows are many.
+        random_state: A seed or a NumPy generator. A seed gives the same band for any `n_jobs`.
+        n_jobs: The most threads to use. By default, all that the process may use.
+
+    Attributes:
+        outliers_: One boolean for each training row: whether it lies outside the band.
+        feature_ranges_: The least and greatest training value of each feature, `(features, 2)`.
+
+    Examples:
+        >>> import numpy as np, steadfit as sf
+        >>> X = np.linspace(0, 1, 51)[:, None]
+        >>> y = np.sin(3 * X[:, 0]) + np.random.default_rng(0).uniform(-0.2, 0.2, 51)
+        >>> y[[10, 30]] += 3
+        >>> np.flatnonzero(sf.EnvelopeRegressor(random_state=0).fit(X, y).outliers_)
+        array([10, 30])
+    """
+
+    _KIND = "envelope"
+    outliers_: Flags
+
+    def __init__(
+        self,
+        hidden: int = 5,
+        *,
+        omega: float = 0.01,
+        epsilon: float = 1e-8,
+        cost_weight: float = 5.0,
+        reward_weight: float = 1.0,
+        search: GA | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.hidden = hidden
+        self.omega = omega
+        self.epsilon = epsilon
+        self.cost_weight = cost_weight
+        self.reward_weight = reward_weight
+        self.search = search
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _checked_settings(self) -> tuple[int, float, float, float, float]:
+        if not isinstance(self.search, GA | None):
+            raise TypeError(f"search must be a steadfit.GA(...) or None; got {self.search!r}")
+        return (
+            whole_number(self.hidden, "hidden", 1, 1000),
+            real_number(self.omega, "omega", 0, 1),
+            real_number(self.epsilon, "epsilon", 0, 1),
+            real_number(self.cost_weight, "cost_weight", 1e-100, 1e100),
+            real_number(self.reward_weight, "reward_weight", 0, 1e100),
+        )
+
+    def _fit_band(self, X: Floats, y: Floats, progress: Progress) -> Band:
+        settings, search = self._checked_settings(), self.search or GA()
+        return fit_envelope(X, y, settings, search, self._seed(), self._threads(), progress)
+
+    def _saved_settings(self) -> dict[str, Any]:
+        self._checked_settings()
+        search = self.search and dataclasses.asdict(self.search)
+        return super()._saved_settings() | {"search": search}
+
+    def _restore_fit(self, fitted: dict[str, Any]) -> None:
+        saved: Any = self.search
+        self.search = None if saved is None else GA(**saved)
+        super()._restore_fit(fitted)

@@ -1,0 +1,202 @@
+//! Hu's fitness of an upper bound, as an objective over bit strings.
+//!
+//! Weights have 14 bits, so candidates are scored in single precision, sixteen rows at a time.
+
+use std::f64::consts::LOG2_E;
+
+use fearless_simd::{f32x16, mask32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::envelope::{Bound, EnvelopeSettings};
+use super::knob;
+use super::table::Table;
+use crate::model::map::Map;
+use crate::search::{Batch, Layout, Objective};
+use crate::simd::math::rough_sigmoid;
+use crate::{Result, Runtime, vectorized};
+
+const WEIGHT_BITS: usize = 14;
+const MARGIN_BITS: usize = 13;
+const MAX_WEIGHT: f64 = 5.0;
+const MAX_MARGIN: f64 = 0.5;
+/// The cost is scaled to the paper's number of rows, so that its balance with the reward holds.
+const PAPER_ROWS: f64 = 51.0;
+/// Rows whose outlier bits share a word.
+const WORD: usize = 64;
+const LANES: usize = 16;
+/// Words of rows that are added in single precision.
+const STRETCH: usize = 32;
+
+type Singles = [f32; LANES];
+/// A column's values for one word of rows.
+type Block = [Singles; WORD / LANES];
+
+/// A string holds the weights, the lower and the upper margin, and the outlier bits.
+pub struct Fitness<'a> {
+    pub layout: Layout,
+    settings: &'a EnvelopeSettings,
+    runtime: &'a Runtime<'a>,
+    rows: usize,
+    inputs: usize,
+    /// For each word of rows, the inputs and then y. Rows past the end have NaN for y.
+    blocks: Vec<Block>,
+    /// The range of y, which the margins widen.
+    range: [f64; 2],
+}
+
+/// Sums over the rows.
+#[derive(Default)]
+struct Tally {
+    inside: f64,
+    /// The squared errors of the rows inside, of marked rows outside, and of the others.
+    squares: [f64; 3],
+}
+
+impl<'a> Fitness<'a> {
+    pub fn new(
+        table: &Table,
+        y: &[f64],
+        range: [f64; 2],
+        settings: &'a EnvelopeSettings,
+        runtime: &'a Runtime<'a>,
+    ) -> Result<Self> {
+        let (rows, inputs) = (y.len(), table.columns);
+        let mut widths = vec![WEIGHT_BITS; settings.mlp().n_params(inputs)];
+        widths.extend([MARGIN_BITS, MARGIN_BITS, rows]);
+        // A row that counts as inside must also be so in double precision.
+        let slack = 2e-6 * (settings.hidden + 1) as f64 * (range[1] - range[0] + 2.0 * MAX_MARGIN);
+        let mut blocks = vec![Block::default(); rows.div_ceil(WORD) * (inputs + 1)];
+        for (word, blocks) in blocks.chunks_mut(inputs + 1).enumerate() {
+            for (column, block) in blocks.iter_mut().enumerate() {
+                for (value, row) in block.as_flattened_mut().iter_mut().zip(word * WORD..) {
+                    *value = if column < inputs {
+                        table.column(column).get(row).map_or(0.0, |&x| x as f32)
+                    } else {
+                        y.get(row).map_or(f32::NAN, |y| {
+                            (y.clamp(range[0] - 1.0, range[1] + 1.0) + slack) as f32
+                        })
+                    };
+                }
+            }
+        }
+        Ok(Self { layout: Layout::new(&widths)?, settings, runtime, rows, inputs, blocks, range })
+    }
+
+    fn n_weights(&self) -> usize {
+        self.layout.substrings() - 3
+    }
+
+    pub fn nanos_per_string(&self) -> f64 {
+        let row = 0.2 * (self.settings.hidden + 2) as f64 + 0.02 * self.n_weights() as f64;
+        self.rows as f64 * row
+    }
+
+    fn weights(&self, string: &[u64]) -> impl Iterator<Item = f64> {
+        (0..self.n_weights())
+            .map(move |index| self.layout.real(string, index, -MAX_WEIGHT, MAX_WEIGHT))
+    }
+
+    fn widened_range(&self, string: &[u64]) -> [f64; 2] {
+        let margin = |side| self.layout.real(string, self.n_weights() + side, 0.0, MAX_MARGIN);
+        [self.range[0] - margin(0), self.range[1] + margin(1)]
+    }
+
+    pub fn decode(&self, string: &[u64]) -> Bound {
+        Bound { weights: self.weights(string).collect(), range: self.widened_range(string) }
+    }
+
+    /// A string with every outlier bit set, and the rest of `string`.
+    pub fn mark_all(&self, string: &mut [u64]) {
+        for word in 0..self.rows.div_ceil(WORD) {
+            self.layout.set_word(string, self.n_weights() + 2, word, u64::MAX);
+        }
+    }
+
+    fn of(&self, string: &[u64], weights: &mut Vec<f32>) -> Result<f64> {
+        weights.clear();
+        weights.extend(self.weights(string).map(|weight| (-LOG2_E * weight) as f32));
+        let mut tally = Tally::default();
+        for first in (0..self.rows.div_ceil(WORD)).step_by(STRETCH) {
+            if first > 0 && first % (8 * STRETCH) == 0 {
+                self.runtime.check()?;
+            }
+            vectorized!(simd => add_rows(simd, self, string, weights, first, &mut tally));
+        }
+        let EnvelopeSettings { omega, epsilon, cost_weight, reward_weight, .. } = *self.settings;
+        let [inside, marked, outside] = tally.squares;
+        let rows = self.rows as f64;
+        let cost = (omega * inside + epsilon * marked + outside) / 2.0 * PAPER_ROWS / rows;
+        Ok(cost_weight / (1.0 + cost) + reward_weight * (tally.inside / rows))
+    }
+}
+
+impl Objective<u64> for Fitness<'_> {
+    fn score(&mut self, batch: Batch<u64>, scores: &mut [f64]) -> Result<()> {
+        let nanos = scores.len() as f64 * self.nanos_per_string();
+        let strings = batch.genes.chunks_exact(batch.width).zip(scores);
+        self.runtime.for_each_with(
+            nanos,
+            strings,
+            &mut Vec::new(),
+            Vec::new,
+            |weights, (string, score)| {
+                *score = -self.of(string, weights)?;
+                Ok(())
+            },
+        )
+    }
+}
+
+/// Adds a stretch of rows from the word `first` on. The `weights` are scaled for `rough_sigmoid`.
+#[simd]
+fn add_rows<S: Simd>(
+    simd: S,
+    fitness: &Fitness,
+    string: &[u64],
+    weights: &[f32],
+    first: usize,
+    tally: &mut Tally,
+) {
+    const PARTS: usize = WORD / LANES;
+    let splat = |value| f32x16::splat(simd, value);
+    let width = fitness.inputs + 1;
+    let (nodes, layer) = weights.split_at(fitness.settings.hidden * width);
+    let [low, high] = fitness.widened_range(string);
+    let (low, span) = (low as f32, (high - low) as f32);
+    let zero = splat(0.0);
+    let (mut count, mut squares) = (zero, [zero; 3]);
+    for word in first..(first + STRETCH).min(fitness.rows.div_ceil(WORD)) {
+        let blocks = &fitness.blocks[word * width..][..width];
+        let mut outputs = [splat(layer[layer.len() - 1]); PARTS];
+        for index in 0..layer.len() - 1 {
+            let node = &nodes[index * width..][..width];
+            let mut sums = [splat(node[width - 1]); PARTS];
+            for input in 0..width - 1 {
+                for part in 0..PARTS {
+                    sums[part] = f32x16::load_array_ref(simd, &blocks[input][part])
+                        .mul_add(node[input], sums[part]);
+                }
+            }
+            for part in 0..PARTS {
+                outputs[part] = rough_sigmoid(sums[part]).mul_add(layer[index], outputs[part]);
+            }
+        }
+        let bits = fitness.layout.word(string, weights.len() + 2, word);
+        for part in 0..PARTS {
+            let y = f32x16::load_array_ref(simd, &blocks[width - 1][part]);
+            let error = y - rough_sigmoid(outputs[part]).mul_add(span, low);
+            let (square, inside) = (error * error, error.simd_le(zero));
+            let outside = error.simd_gt(zero).select(square, zero);
+            let marked = mask32x16::from_bitmask(simd, bits >> (part * LANES) & 0xffff)
+                .select(outside, zero);
+            count += inside.select(splat(1.0), zero);
+            squares[0] += inside.select(square, zero);
+            squares[1] += marked;
+            squares[2] += outside - marked;
+        }
+    }
+    tally.inside += f64::from(count.reduce_sum());
+    for kind in 0..3 {
+        tally.squares[kind] += f64::from(squares[kind].reduce_sum());
+    }
+}

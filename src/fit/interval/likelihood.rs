@@ -1,0 +1,206 @@
+//! The one likelihood that both the centre and the log-scale of a band are fitted to.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::table::padded;
+use crate::simd::math::{exp, ln};
+use crate::simd::{Buffer, LANES, Vector, load, store, sum_lanes};
+use crate::vectorized;
+
+/// The least and greatest logarithm of a scale, in standard units.
+pub const LOG_SCALES: [f64; 2] = [-21.0, 23.0];
+
+/// Student's t for regular rows, mixed with a uniform density for outliers.
+#[derive(Clone, Copy, Debug)]
+pub struct Noise {
+    pub dof: f64,
+    /// The logarithm of a factor on every row's scale.
+    pub level: f64,
+    /// The share of outliers, and the width of their density.
+    pub outliers: Option<(f64, f64)>,
+    /// Fit a smoothed absolute error instead, under which far rows keep their pull.
+    pub convex: bool,
+}
+
+impl Noise {
+    pub fn student(dof: f64, level: f64) -> Self {
+        Self { dof, level, outliers: None, convex: false }
+    }
+
+    fn log_peak(&self) -> f64 {
+        libm::lgamma((self.dof + 1.0) / 2.0)
+            - libm::lgamma(self.dof / 2.0)
+            - libm::log(self.dof * std::f64::consts::PI) / 2.0
+    }
+
+    /// The Fisher information of one row about its centre, at scale one.
+    pub fn centre_information(&self) -> f64 {
+        (self.dof + 1.0) / (self.dof + 3.0)
+    }
+
+    /// The Fisher information of one row about its log-scale.
+    fn scale_information(&self) -> f64 {
+        2.0 * self.dof / (self.dof + 3.0)
+    }
+}
+
+/// What a network's output stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Centre,
+    LogScale,
+}
+
+/// The rows to fit, with the part that is not being fitted held fixed.
+pub struct Likelihood {
+    pub part: Part,
+    pub rows: usize,
+    y: Buffer,
+    fixed: Buffer,
+}
+
+/// Sums over the rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Totals {
+    /// The negative log-likelihood.
+    pub loss: f64,
+    /// The expected number of regular rows.
+    pub regular: f64,
+    /// The weighted sum of squares, which equals `regular` at the best level.
+    pub squares: f64,
+}
+
+/// The loss near some outputs, as weighted least squares on changes to them.
+pub struct Linearised {
+    pub weights: Buffer,
+    pub targets: Buffer,
+    /// The weights that the rows would have on average, whatever their residuals.
+    pub information: Buffer,
+}
+
+/// What one vector of rows contributes. Padding has no `loss` and is not `regular`.
+struct Terms<S: Simd> {
+    residual: Vector<S>,
+    precision: Vector<S>,
+    loss: Vector<S>,
+    regular: Vector<S>,
+    weight: Vector<S>,
+    square: Vector<S>,
+}
+
+impl Likelihood {
+    /// For the listed `rows` of `y`, and of the values of the other part.
+    pub fn new(part: Part, y: &[f64], fixed: &[f64], rows: &[usize]) -> Self {
+        let gather = |values: &[f64]| padded(rows.iter().map(|&row| values[row]));
+        Self { part, rows: rows.len(), y: gather(y), fixed: gather(fixed) }
+    }
+
+    pub fn totals(&self, noise: &Noise, outputs: &[f64]) -> Totals {
+        vectorized!(simd => totals(simd, self, noise, outputs))
+    }
+
+    pub fn linearised(&self, noise: &Noise, outputs: &[f64]) -> Linearised {
+        vectorized!(simd => linearised(simd, self, noise, outputs))
+    }
+
+    /// One step of the level and the share of outliers towards their best values, given that
+    /// the network has used up `effective` rows. Returns the change in the level.
+    pub fn refit(&self, noise: &mut Noise, totals: Totals, effective: f64) -> f64 {
+        if let Some((share, _)) = &mut noise.outliers {
+            *share = (1.0 - totals.regular / self.rows.max(1) as f64).clamp(1e-4, 0.5);
+        }
+        if self.part == Part::LogScale {
+            return 0.0;
+        }
+        let spare = (totals.regular - effective).max(0.1 * totals.regular);
+        let ratio = (totals.squares + 1e-12) / (spare + 1e-12);
+        // Newton's step, with the slope that holds on average.
+        let step = (libm::log(ratio) / noise.scale_information()).clamp(-3.0, 3.0).min(1.0);
+        let step = if noise.dof > 1.0 { step } else { step / 1.5 };
+        let before = noise.level;
+        noise.level = (before + step).clamp(LOG_SCALES[0], LOG_SCALES[1]);
+        noise.level - before
+    }
+
+    #[inline(always)]
+    fn terms<S: Simd>(
+        &self,
+        simd: S,
+        noise: &Noise,
+        log_peak: f64,
+        outputs: &[f64],
+        at: usize,
+    ) -> Terms<S> {
+        let splat = |value| Vector::splat(simd, value);
+        let (output, fixed) = (load(simd, outputs, at), load(simd, &self.fixed, at));
+        let (centre, log_scale) = match self.part {
+            Part::Centre => (output, fixed),
+            Part::LogScale => (fixed, output),
+        };
+        let log_scale = (log_scale + noise.level).max(LOG_SCALES[0]).min(LOG_SCALES[1]);
+        let residual = load(simd, &self.y, at) - centre;
+        let precision = exp(log_scale * -2.0);
+        let z_squared = residual * residual * precision;
+        let base = z_squared.mul_add(1.0 / noise.dof, 1.0);
+        let mut weight = splat(1.0 + 1.0 / noise.dof) / base;
+        let square = weight * z_squared;
+        let mut loss = if noise.convex {
+            weight = splat(1.0) / base.sqrt();
+            base * weight
+        } else {
+            ln(base).mul_add((noise.dof + 1.0) / 2.0, log_scale - log_peak)
+        };
+        let lanes = Vector::from_slice(simd, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+        let present = lanes.simd_lt(self.rows as f64 - at as f64).select(splat(1.0), splat(0.0));
+        let mut regular = present;
+        if let Some((share, width)) = noise.outliers {
+            let density = exp(-loss.min(300.0)) * (1.0 - share);
+            let mixed = density + share / width;
+            (loss, regular) = (-ln(mixed), present * density / mixed);
+        }
+        Terms { residual, precision, loss: loss * present, regular, weight, square }
+    }
+}
+
+#[simd]
+fn totals<S: Simd>(simd: S, likelihood: &Likelihood, noise: &Noise, outputs: &[f64]) -> Totals {
+    let log_peak = noise.log_peak();
+    let [mut loss, mut regular, mut squares] = [Vector::splat(simd, 0.0); 3];
+    for at in (0..likelihood.rows).step_by(LANES) {
+        let terms = likelihood.terms(simd, noise, log_peak, outputs, at);
+        loss += terms.loss;
+        regular += terms.regular;
+        squares = terms.regular.mul_add(terms.square, squares);
+    }
+    Totals { loss: sum_lanes(loss), regular: sum_lanes(regular), squares: sum_lanes(squares) }
+}
+
+#[simd]
+fn linearised<S: Simd>(
+    simd: S,
+    likelihood: &Likelihood,
+    noise: &Noise,
+    outputs: &[f64],
+) -> Linearised {
+    let log_peak = noise.log_peak();
+    let [mut weights, mut targets, mut information] =
+        [(); 3].map(|()| Buffer::zeros(outputs.len()));
+    for at in (0..likelihood.rows).step_by(LANES) {
+        let terms = likelihood.terms(simd, noise, log_peak, outputs, at);
+        let (weight, target, expected) = match likelihood.part {
+            Part::Centre => {
+                let precision = terms.regular * terms.precision;
+                (precision * terms.weight, terms.residual, precision * noise.centre_information())
+            }
+            Part::LogScale => {
+                let expected = terms.regular * noise.scale_information();
+                (expected, (terms.square - 1.0) * (1.0 / noise.scale_information()), expected)
+            }
+        };
+        store(weight, &mut weights, at);
+        store(target, &mut targets, at);
+        store(expected, &mut information, at);
+    }
+    Linearised { weights, targets, information }
+}
