@@ -2,9 +2,11 @@
 
 use super::loss::Loss;
 use super::normal::Normal;
+use super::rank::noise_scale;
 use super::robust;
 use crate::cost::Cost;
-use crate::simd::sort::median;
+use crate::cost::scores::Scores;
+use crate::simd::sort::{median, sort};
 use crate::{Result, Runtime};
 
 /// A model and its data, as the refinement sees them.
@@ -16,7 +18,9 @@ pub trait Problem {
     fn normal(&mut self, params: &[f64], residuals: &[f64], weights: &[f64]) -> Result<Normal>;
 
     /// Moves a trial point to where the model is defined: stable poles, ordered knots.
-    fn repair(&self, _params: &mut [f64]) {}
+    fn repair(&mut self, _params: &mut [f64]) -> Result<()> {
+        Ok(())
+    }
 
     /// The parameter that is added to every output, if there is one and it has no bounds.
     fn free_constant(&self) -> Option<usize> {
@@ -70,7 +74,7 @@ impl<P: Problem> Refiner<'_, P> {
     /// The point at `params`, once they are within bounds and repaired.
     pub fn at(&mut self, mut params: Vec<f64>) -> Result<Point> {
         self.clamp(&mut params);
-        self.problem.repair(&mut params);
+        self.problem.repair(&mut params)?;
         let mut residuals = vec![0.0; self.missing.len()];
         let allowed = params.iter().zip(self.bounds).all(|(p, (low, high))| low <= p && p <= high);
         if allowed {
@@ -229,6 +233,22 @@ impl<P: Problem> Refiner<'_, P> {
         }
         Ok(before)
     }
+}
+
+/// The scale that turns the inverse of `J'J` into the covariance of this cost's estimate.
+pub fn noise(mut errors: Vec<f64>, cost: Cost, fitted: usize) -> f64 {
+    if errors.len() <= fitted.max(1) {
+        return f64::INFINITY;
+    }
+    let scores = match cost {
+        Cost::Squared => return (cost.of(&mut errors) / (errors.len() - fitted) as f64).sqrt(),
+        Cost::Wilcoxon => Scores::WILCOXON,
+        Cost::Absolute => Scores::Sign,
+    };
+    let center = median(&mut errors);
+    errors.iter_mut().for_each(|error| *error -= center);
+    sort(&mut errors);
+    noise_scale(&errors, scores, fitted)
 }
 
 pub fn either(first: &[bool], second: &[bool]) -> Vec<bool> {

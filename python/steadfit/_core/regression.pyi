@@ -1,8 +1,9 @@
+from collections.abc import Callable
 from typing import final
 
 from .._arrays import Flags, Floats
 
-__all__ = ["MAX_ROWS", "RankFit", "fit_rank"]
+__all__ = ["MAX_ROWS", "CurveTask", "RankFit", "fit_rank"]
 
 MAX_ROWS: int
 
@@ -28,3 +29,20 @@ class RankFit:
 def fit_rank(
     x: Floats, y: Floats, scores: str, high_breakdown: int | None, threads: int | None
 ) -> RankFit: ...
+
+@final
+class CurveTask:
+    def __new__(
+        cls,
+        bounds: list[list[float]],
+        guess: list[float] | None,
+        cost: str,
+        reject_outliers: bool,
+        seed: int,
+    ) -> CurveTask: ...
+    def search(
+        self, function: Callable[[Floats], Floats], y: Floats, x: Floats | None
+    ) -> list[float]: ...
+    def finish(
+        self, function: Callable[[Floats], Floats], y: Floats
+    ) -> tuple[Floats, Floats, Floats, Flags, float]: ...

@@ -1,1 +1,198 @@
-//! Robust fits of a formula that the caller evaluates.
+//! Fits a function that the caller evaluates. Its calls are the cost, so all else serves to save them.
+
+mod formula;
+mod hunt;
+mod linearity;
+mod prior;
+
+pub use formula::Function;
+use formula::{Formula, Linear, largest};
+use hunt::Hunt;
+use prior::Prior;
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::refine::{Effort, Point, Problem, Refiner, either, kept, noise};
+use super::robust;
+use crate::cost::Cost;
+use crate::simd::sort::{argsort, median, sort};
+use crate::{Error, Result, Runtime, ensure};
+
+pub const MAX_PARAMS: usize = 200;
+/// Samples times parameters: the derivatives are held all at once.
+pub const MAX_CELLS: usize = 500_000_000;
+
+pub struct Settings {
+    pub bounds: Vec<(f64, f64)>,
+    /// Within the bounds.
+    pub guess: Option<Vec<f64>>,
+    pub cost: Cost,
+    pub reject_outliers: bool,
+    pub seed: u64,
+}
+
+pub struct CurveFit {
+    pub params: Vec<f64>,
+    /// By rows. The variance of a parameter that the data leaves open is infinite.
+    pub covariance: Vec<f64>,
+    pub residuals: Vec<f64>,
+    /// The samples that were left out of the fit.
+    pub outliers: Vec<bool>,
+    /// Of the samples that were not.
+    pub cost: f64,
+}
+
+/// The outcome of the search, from which the fit to all samples starts.
+pub struct Start {
+    pub params: Vec<f64>,
+    linear: Linear,
+    sizes: Vec<f64>,
+}
+
+/// The response, ready for sums of squares.
+struct Response {
+    values: Vec<f64>,
+    missing: Vec<bool>,
+    center: f64,
+    resolution: f64,
+}
+
+impl Response {
+    fn new(y: &[f64], bounds: &[(f64, f64)]) -> Result<Self> {
+        let count = bounds.len();
+        ensure!((1..=MAX_PARAMS).contains(&count), "f must have from 1 to {MAX_PARAMS} parameters");
+        ensure!(
+            y.len().saturating_mul(count) <= MAX_CELLS,
+            "{} samples times {count} parameters pass the limit of {MAX_CELLS}",
+            y.len()
+        );
+        let missing: Vec<bool> = y.iter().map(|value| value.is_nan()).collect();
+        let mut sample = robust::sample_of(y, &missing);
+        ensure!(
+            sample.len() >= free_count(bounds).max(1),
+            "f has {} parameters to fit, but y has only {} values that are not NaN",
+            free_count(bounds),
+            sample.len()
+        );
+        let center = median(&mut sample);
+        sample.retain(|&value| value != 0.0);
+        sample.iter_mut().for_each(|value| *value = value.abs());
+        sort(&mut sample);
+        // A peak's tails are tiny, and a few codes for lost readings may be huge.
+        let size = match sample.len() {
+            0 => 1.0,
+            count => sample[count * 6 / 10].max(1e-100 * sample[count - 1].min(1e30)),
+        };
+        ensure!(size < 1e100, "y is about {size:.0e}, which is too large to square: rescale it");
+        ensure!(size > 1e-100, "y is about {size:.0e}, which is too small to square: rescale it");
+        let clean = |&value: &f64| if value.is_nan() { 0.0 } else { value.clamp(-1e120, 1e120) };
+        Ok(Self {
+            values: y.iter().map(clean).collect(),
+            missing,
+            center,
+            resolution: 1e-13 * size,
+        })
+    }
+
+    fn refiner<'a>(
+        &'a self,
+        function: Function<'a>,
+        bounds: &'a [(f64, f64)],
+        sizes: &'a [f64],
+        runtime: &'a Runtime,
+    ) -> Refiner<'a, Formula<'a>> {
+        let problem = Formula::new(function, &self.values, &self.missing, bounds, sizes);
+        Refiner { problem, missing: &self.missing, bounds, resolution: self.resolution, runtime }
+    }
+}
+
+fn free_count(bounds: &[(f64, f64)]) -> usize {
+    bounds.iter().filter(|(low, high)| low < high).count()
+}
+
+/// Finds the basin of the best fit. A part of a long record serves as well as the whole.
+///
+/// `y` is NaN where it is missing. `x`, if it is one finite series, suggests scales and patterns.
+pub fn search(
+    function: Function,
+    y: &[f64],
+    x: Option<&[f64]>,
+    settings: &Settings,
+    runtime: &Runtime,
+) -> Result<Start> {
+    let (bounds, guess) = (&settings.bounds[..], settings.guess.as_deref());
+    ensure!(guess.is_none_or(|guess| guess.len() == bounds.len()), "p0 and bounds must match");
+    ensure!(x.is_none_or(|x| x.len() == y.len()), "x and y must have the same length");
+    let response = Response::new(y, bounds)?;
+    let rng = &mut Xoshiro256PlusPlus::seed_from_u64(settings.seed);
+    let mut order = Vec::new();
+    let x_range = x.map(|x| {
+        argsort(x, &mut order);
+        order.retain(|&t| !response.missing[t as usize]);
+        (x[order[0] as usize], x[order[order.len() - 1] as usize])
+    });
+    let prior = &Prior::new(bounds, guess, x_range, rng);
+    let refiner = &mut response.refiner(function, bounds, &prior.sizes, runtime);
+    let linear = linearity::detect(&mut refiner.problem, prior, rng)?;
+    refiner.problem.set_linear(linear);
+
+    let deviation = |(y, &missing): (&f64, &bool)| if missing { 0.0 } else { y - response.center };
+    let deviations = response.values.iter().zip(&response.missing).map(deviation).collect();
+    let robust = settings.reject_outliers || settings.cost != Cost::Squared;
+    let best =
+        Hunt { refiner, prior, rng, order: &order, robust, deviations }.run(guess.is_some())?;
+    let Point { params, .. } = best.ok_or_else(|| {
+        Error::Invalid(
+            "f gave NaN or infinity at some sample for all parameters that were tried: \
+             check x, or give p0 or bounds where f is finite"
+                .into(),
+        )
+    })?;
+    Ok(Start { params, linear: refiner.problem.linear.clone(), sizes: prior.sizes.clone() })
+}
+
+/// Descends to the optimum under the cost, and finds the outliers and the covariance.
+pub fn finish(
+    function: Function,
+    y: &[f64],
+    start: &Start,
+    settings: &Settings,
+    runtime: &Runtime,
+) -> Result<CurveFit> {
+    let Settings { ref bounds, cost, reject_outliers, .. } = *settings;
+    let response = Response::new(y, bounds)?;
+    let mut refiner = response.refiner(function, bounds, &start.sizes, runtime);
+    let mut point = refiner.at(start.params.clone())?;
+    ensure!(
+        largest(&point.residuals).is_finite(),
+        "f gives NaN or infinity at some samples, for the parameters that fit the others: {:?}",
+        point.params
+    );
+    refiner.problem.set_linear(start.linear.clone());
+    let effort = Effort {
+        steps: 300,
+        tolerance: if cost == Cost::Squared { 1e-13 } else { 1e-2 / y.len().max(1000) as f64 },
+    };
+    let outliers = refiner.finish(&mut point, cost, reject_outliers, effort)?;
+
+    let skip = either(&response.missing, &outliers);
+    let weights: Vec<f64> = skip.iter().map(|&skip| f64::from(!skip)).collect();
+    let normal = refiner.problem.normal(&point.params, &vec![0.0; y.len()], &weights)?;
+    let output = refiner.problem.call(&point.params)?;
+    let residuals: Vec<f64> = y.iter().zip(output).map(|(y, value)| y - value).collect();
+    let mut errors = kept(&residuals, &skip);
+    let mut covariance = normal.covariance(&[]);
+    let variance = noise(errors.clone(), cost, free_count(bounds)).powi(2);
+    covariance
+        .apply(|entry| *entry *= if entry.is_finite() && *entry != 0.0 { variance } else { 1.0 });
+    for j in (0..bounds.len()).filter(|&j| bounds[j].0 == bounds[j].1) {
+        covariance[(j, j)] = 0.0;
+    }
+    Ok(CurveFit {
+        params: point.params,
+        covariance: covariance.as_slice().to_vec(),
+        residuals,
+        outliers,
+        cost: cost.of(&mut errors),
+    })
+}

@@ -1,0 +1,270 @@
+"""Fits a formula to data with outliers."""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Flags, Floats, as_floats, as_vector, require_finite, require_same_length
+from .._core.regression import CurveTask
+from .._display import as_label, pyplot
+from .._settings import Seed, as_bounds, one_of, seed_from
+from ._formula import Formula, Function, as_predictors, parameter_names
+from ._report import Summary, estimates_table, scatter, t_intervals
+
+#: A record of more than twice this many samples is searched on about this many.
+_SEARCH_SAMPLES = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A fitted formula, as `fit_curve` returns it.
+
+    Attributes:
+        params: The parameters, in the order that `f` takes them.
+        names: Their names, from the signature of `f`.
+        stderr: Their standard errors: infinite for one that the data does not determine, and
+            zero for one that its bounds fix.
+        covariance: Their covariance matrix.
+        outliers: The samples that were left out of the fit, as a boolean mask.
+        residuals: `y` less the curve; NaN where `y` is.
+        cost: The cost of the samples that were fitted.
+        df_resid: The number of those samples, less that of the free parameters.
+        nfev: The number of calls of `f`.
+        f: The function.
+    """
+
+    params: Floats
+    names: tuple[str, ...]
+    stderr: Floats
+    covariance: Floats = field(repr=False)
+    outliers: Flags = field(repr=False)
+    residuals: Floats = field(repr=False)
+    cost: float
+    df_resid: int = field(repr=False)
+    nfev: int
+    f: Function = field(repr=False)
+    _x: Floats | None = field(repr=False)
+    _y: Floats = field(repr=False)
+    _labels: tuple[str, str] = field(repr=False)
+
+    def predict(self, x: Any) -> Floats:
+        """The curve at `x`, which has the form that `fit_curve` was given."""
+        x = as_predictors(x)
+        values = as_floats(self.f(x, *self.params), "the result of f")
+        return np.full(x.shape, values) if values.ndim == 0 and np.ndim(x) == 1 else values
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """Confidence intervals, one `(low, high)` row a parameter, from the linearised model.
+
+        Args:
+            level: The chance that an interval holds its true value.
+        """
+        return t_intervals(self.params, self.stderr, max(self.df_resid, 1), level)
+
+    def summary(self) -> str:
+        """A table of the parameters, with their errors, as text."""
+        heading = (
+            f"Curve fit: {np.count_nonzero(~np.isnan(self._y)):,} samples, "
+            f"{self.outliers.sum():,} outliers left out, cost {self.cost:.6g}"
+        )
+        table = estimates_table(self.names, self.params, self.stderr, max(self.df_resid, 1))
+        return Summary("\n".join([heading, "", *table]))
+
+    def plot(self) -> Any:
+        """Draws the data with the curve, and the residuals below.
+
+        With several predictors, the horizontal axis is the fitted value.
+
+        Returns:
+            The matplotlib figure.
+        """
+        figure, (data, errors) = pyplot().subplots(
+            2, sharex=True, height_ratios=(3, 1), figsize=(7, 5), layout="constrained"
+        )
+        fitted = self._y - self.residuals
+        across = fitted if self._x is None else self._x.ravel()
+        order = np.argsort(np.where(np.isnan(fitted), np.nan, across))
+        line = across[order], fitted[order]
+        # Between few samples a smooth line is better, but f may only work on the x that it had.
+        if self._x is not None and self._x.ndim == 1 and len(across) < 1000:
+            with contextlib.suppress(Exception), np.errstate(all="ignore"):
+                grid = np.union1d(across, np.linspace(np.nanmin(across), np.nanmax(across), 500))
+                smooth = self.predict(grid)
+                if np.allclose(
+                    smooth[np.searchsorted(grid, across)][fitted == fitted],
+                    fitted[fitted == fitted],
+                ):
+                    line = grid, smooth
+        scatter(data, across, self._y, self.outliers)
+        data.plot(*line, color="black", label="fit")
+        data.set(ylabel=self._labels[1])
+        data.legend()
+        scatter(errors, across, np.where(self.outliers, np.nan, self.residuals), self.outliers)
+        errors.axhline(0, color="black")
+        errors.set(xlabel="fitted" if self._x is None else self._labels[0])
+        errors.set(ylabel="regular residual")
+        return figure
+
+
+def fit_curve(
+    f: Function,
+    x: Any,
+    y: Any,
+    p0: Any = None,
+    bounds: Any = None,
+    cost: str = "wilcoxon",
+    rng: Seed = None,
+    *,
+    sigma: Any = None,
+    reject_outliers: bool | str = "auto",
+) -> Curve:
+    """Fits `y = f(x, *params)` by a global search, and leaves the outliers out.
+
+    Args:
+        f: The model, as for SciPy's `curve_fit`. It may give NaN for some parameters, and is
+            never called outside the bounds.
+        x: The predictors, passed to `f`: numbers as a read-only float array, and a DataFrame or
+            any other object as it is.
+        y: The response, of shape `(n,)`. NaN marks a missing value.
+        p0: A guess of the parameters. The search looks further if it does not lead to a fit
+            that explains the data.
+        bounds: One `(low, high)` pair a parameter, or one pair for all. They may be infinite,
+            and equal ones fix a parameter.
+        cost: `"wilcoxon"`, `"absolute"`, or `"squared"` for least squares.
+        rng: The seed of the search.
+        sigma: The noise level of each sample, up to a common factor.
+        reject_outliers: Whether to refit without the outliers. `"auto"` does, except with
+            `cost="squared"`.
+
+    Returns:
+        The parameters with their standard errors, and the outliers.
+
+    Raises:
+        ValueError: if the samples are fewer than the parameters, `p0` is outside the bounds, or
+            `f` is never finite.
+
+    Examples:
+        >>> import numpy as np, steadfit as sf
+        >>> x = np.linspace(0, 4, 40)
+        >>> y = 3 * np.exp(-1.5 * x) + 0.5
+        >>> y[[5, 20]] = 9
+        >>> curve = sf.fit_curve(lambda x, a, k, c: a * np.exp(-k * x) + c, x, y, rng=0)
+        >>> curve.params.round(6), np.flatnonzero(curve.outliers)
+        (array([3. , 1.5, 0.5]), array([ 5, 20]))
+    """
+    if not callable(f):
+        raise TypeError(f"f must be a function, f(x, *params); got {type(f).__name__}")
+    cost = one_of(cost, "cost", ("wilcoxon", "squared", "absolute"))
+    reject = one_of(reject_outliers, "reject_outliers", ("auto", True, False))
+    labels = as_label(getattr(x, "name", None) or "x"), as_label(getattr(y, "name", None) or "y")
+    x, y = as_predictors(x), as_vector(y, "y").copy()
+    missing = np.isnan(y)
+    require_finite(np.where(missing, 0, y), "y")
+    _check_predictors(x, missing)
+    sigma = _checked_sigma(sigma, y)
+    names, guess, limits = _parameters(f, p0, bounds)
+
+    reject = cost != "squared" if reject == "auto" else bool(reject)
+    seed = seed_from(rng)
+    task = CurveTask(limits.tolist(), guess, cost, reject, seed)
+    formula = Formula(f, x, len(y), sigma)
+    with np.errstate(all="ignore"):
+        scaled = y if sigma is None else y / sigma
+        if not _search_part(task, formula, scaled, seed):
+            task.search(formula, scaled, formula.series())
+        params, covariance, residuals, outliers, value = task.finish(formula, scaled)
+        residuals = residuals if sigma is None else residuals * sigma
+    covariance = covariance.reshape(len(params), len(params))
+    fitted = len(y) - np.count_nonzero(missing | outliers)
+    return Curve(
+        params=params,
+        names=names,
+        stderr=np.sqrt(covariance.diagonal()),
+        covariance=covariance,
+        outliers=outliers,
+        residuals=residuals,
+        cost=value,
+        df_resid=int(fitted - np.count_nonzero(limits[:, 0] < limits[:, 1])),
+        nfev=formula.calls,
+        f=f,
+        _x=None if formula.series() is None else x,
+        _y=y,
+        _labels=labels,
+    )
+
+
+def _check_predictors(x: Any, missing: Flags) -> None:
+    """Numbers must be finite, except at samples whose y is missing too."""
+    if not isinstance(x, np.ndarray) or x.dtype != float:
+        return
+    if x.ndim and x.shape[-1] == len(missing):
+        x = np.where(missing, 0, x)
+    elif x.ndim and len(x) == len(missing):
+        x = np.where(missing, 0, x.T).T
+    require_finite(x, "x")
+
+
+def _checked_sigma(sigma: Any, y: Floats) -> Floats | None:
+    if sigma is None:
+        return None
+    levels = as_vector(np.full(len(y), sigma) if np.isscalar(sigma) else sigma, "sigma")
+    require_same_length(y=y, sigma=levels)
+    levels = require_finite(np.where(np.isnan(y), 1.0, levels), "sigma")
+    if levels.min() <= 0:
+        raise ValueError(f"sigma must be positive, but sigma[{levels.argmin()}] is {levels.min()}")
+    return levels
+
+
+def _parameters(
+    f: Function, p0: Any, bounds: Any
+) -> tuple[tuple[str, ...], list[float] | None, Floats]:
+    """The names, the guess and the bounds, with one entry a parameter."""
+    guess = None if p0 is None else as_vector(np.atleast_1d(as_floats(p0, "p0")), "p0")
+    if bounds is None:
+        bounds = (-np.inf, np.inf)
+    count = None if guess is None else len(require_finite(guess, "p0"))
+    if hasattr(bounds, "lb"):
+        bounds = as_bounds(bounds, finite=False)
+    pairs = as_floats(bounds, "bounds")
+    if pairs.ndim == 2 and pairs.shape[0] == 2 != pairs.shape[1]:
+        raise ValueError(
+            "bounds must be one (low, high) pair a parameter, not (lows, highs) as in curve_fit: "
+            "pass list(zip(lows, highs))"
+        )
+    if count is None and pairs.ndim == 2 and len(pairs) > 1:
+        count = len(pairs)
+    names = parameter_names(f, count)
+    limits = as_bounds(pairs, len(names), finite=False)
+    for name, (low, high), j in zip(names, limits, range(len(names)), strict=True):
+        if low == np.inf or high == -np.inf:
+            raise ValueError(f"the bounds of {name}, ({low}, {high}), hold no finite number")
+        if guess is not None and not low <= guess[j] <= high:
+            raise ValueError(f"p0 has {name} = {guess[j]}, outside its bounds ({low}, {high})")
+    return names, None if guess is None else guess.tolist(), limits
+
+
+def _search_part(task: CurveTask, formula: Formula, y: Floats, seed: int) -> bool:
+    """Searches on a part of a long record. Fails unless `f` treats each sample on its own."""
+    present = np.flatnonzero(~np.isnan(y))
+    run = len(present) // _SEARCH_SAMPLES
+    if run < 2:
+        return False
+    # One sample from each run, at a random place, so that no period in the data aliases.
+    edges = np.linspace(0, len(present), _SEARCH_SAMPLES + 1).astype(int)
+    rows = present[np.random.default_rng(seed).integers(edges[:-1], edges[1:])]
+    part = formula.part(rows)
+    if part is None:
+        return False
+    try:
+        params = np.array(task.search(part, y[rows], part.series()))
+        alone = part(params).copy()
+    except Exception:
+        # A fault that is not the part's doing is raised again by the search on the whole.
+        return False
+    finally:
+        formula.calls += part.calls
+    whole = formula(params)
+    close = np.abs(whole[rows] - alone).max() <= 1e-9 * np.ptp(alone) + 1e-14 * np.abs(alone).max()
+    return bool(close and np.isfinite(whole[present]).all())
