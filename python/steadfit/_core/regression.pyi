@@ -34,6 +34,7 @@ def fit_rank(
 class CurveTask:
     def __new__(
         cls,
+        samples: int,
         bounds: list[list[float]],
         guess: list[float] | None,
         cost: str,
@@ -44,5 +45,5 @@ class CurveTask:
         self, function: Callable[[Floats], Floats], y: Floats, x: Floats | None
     ) -> list[float]: ...
     def finish(
-        self, function: Callable[[Floats], Floats], y: Floats
+        self, function: Callable[[Floats], Floats], y: Floats, x: Floats | None
     ) -> tuple[Floats, Floats, Floats, Flags, float]: ...

@@ -168,13 +168,13 @@ def fit_curve(
 
     reject = cost != "squared" if reject == "auto" else bool(reject)
     seed = seed_from(rng)
-    task = CurveTask(limits.tolist(), guess, cost, reject, seed)
+    task = CurveTask(len(y), limits.tolist(), guess, cost, reject, seed)
     formula = Formula(f, x, len(y), sigma)
     with np.errstate(all="ignore"):
         scaled = y if sigma is None else y / sigma
         if not _search_part(task, formula, scaled, seed):
             task.search(formula, scaled, formula.series())
-        params, covariance, residuals, outliers, value = task.finish(formula, scaled)
+        params, covariance, residuals, outliers, value = task.finish(formula, scaled, formula.series())
         residuals = residuals if sigma is None else residuals * sigma
     covariance = covariance.reshape(len(params), len(params))
     fitted = len(y) - np.count_nonzero(missing | outliers)

@@ -1,11 +1,15 @@
 //! The user's function as a problem for the refinement: differences for derivatives, and the
 //! parameters that enter it linearly solved outright (variable projection).
 
+use super::response::Response;
 use crate::Result;
 use crate::fit::normal::Normal;
 use crate::fit::refine::{Point, Problem};
 use crate::simd::LANES;
 use crate::simd::gram::add_gram;
+
+/// A sum of squares that has fallen to this share of itself is rounding.
+const CANCELLED: f64 = 1e-14;
 
 /// Writes the model's value at each sample, for some parameters.
 pub type Function<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> Result<()>;
@@ -20,9 +24,7 @@ pub struct Linear {
 
 pub struct Formula<'a> {
     pub function: Function<'a>,
-    /// The response: zero where it is missing.
-    y: &'a [f64],
-    missing: &'a [bool],
+    pub response: &'a Response,
     bounds: &'a [(f64, f64)],
     /// A plausible magnitude for each parameter.
     sizes: &'a [f64],
@@ -30,7 +32,9 @@ pub struct Formula<'a> {
     /// The weights under which linear parameters are solved: those of the latest step.
     pub weights: Vec<f64>,
     /// The latest difference that suited each parameter, or zero.
-    pub differences: Vec<f64>,
+    differences: Vec<f64>,
+    /// Whether a difference of the latest derivatives had no effect, or none in proportion.
+    rough: bool,
     /// The parameters at which `base` and the linear parameters' columns were found.
     expanded_at: Vec<f64>,
     /// The output with each linear parameter at its origin.
@@ -42,20 +46,20 @@ pub struct Formula<'a> {
 impl<'a> Formula<'a> {
     pub fn new(
         function: Function<'a>,
-        y: &'a [f64],
-        missing: &'a [bool],
+        response: &'a Response,
         bounds: &'a [(f64, f64)],
         sizes: &'a [f64],
     ) -> Self {
+        let Response { y, missing, .. } = response;
         Self {
             function,
-            y,
-            missing,
+            response,
             bounds,
             sizes,
             linear: Linear::default(),
             weights: missing.iter().map(|&missing| f64::from(!missing)).collect(),
             differences: vec![0.0; bounds.len()],
+            rough: false,
             expanded_at: Vec::new(),
             base: vec![0.0; y.len()],
             columns: vec![0.0; (bounds.len() + 1) * y.len().next_multiple_of(LANES)],
@@ -64,11 +68,11 @@ impl<'a> Formula<'a> {
 
     /// One call of the function. Its output is zero where the response is missing.
     pub fn call(&mut self, params: &[f64]) -> Result<Vec<f64>> {
-        let mut output = vec![f64::NAN; self.y.len()];
+        let mut output = vec![f64::NAN; self.response.y.len()];
         if params.iter().all(|value| value.is_finite()) {
             (self.function)(params, &mut output)?;
         }
-        for (value, &missing) in output.iter_mut().zip(self.missing) {
+        for (value, &missing) in output.iter_mut().zip(&self.response.missing) {
             *value = if missing { 0.0 } else { *value };
         }
         Ok(output)
@@ -92,6 +96,18 @@ impl<'a> Formula<'a> {
         Ok(largest(&gap) <= 1e-6 * (terms + largest(&self.base)))
     }
 
+    pub fn forget_differences(&mut self) {
+        self.differences.fill(0.0);
+    }
+
+    /// Whether a descent that ended here may have been stopped by a bound, a step or a plateau.
+    pub fn is_stuck(&self, params: &[f64]) -> bool {
+        let at_bound = |(value, (low, high)): (&f64, &(f64, f64))| {
+            low < high && (value - low).min(high - value) <= 1e-12 * value.abs()
+        };
+        self.rough || params.iter().zip(self.bounds).any(at_bound)
+    }
+
     /// The parameters that are free and not linear.
     pub fn nonlinear(&self) -> Vec<usize> {
         let free = (0..self.bounds.len()).filter(|&j| self.bounds[j].0 < self.bounds[j].1);
@@ -111,7 +127,7 @@ impl<'a> Formula<'a> {
     }
 
     fn stride(&self) -> usize {
-        self.y.len().next_multiple_of(LANES)
+        self.response.y.len().next_multiple_of(LANES)
     }
 
     /// Finds the base and the linear columns, unless they are known for these parameters.
@@ -121,7 +137,11 @@ impl<'a> Formula<'a> {
         if at == self.expanded_at {
             return Ok(());
         }
-        self.base = if self.linear.homogeneous { vec![0.0; self.y.len()] } else { self.call(&at)? };
+        self.base = if self.linear.homogeneous {
+            vec![0.0; self.response.y.len()]
+        } else {
+            self.call(&at)?
+        };
         self.expanded_at.clone_from(&at);
         let (stride, base_size) = (self.stride(), largest(&self.base));
         for k in 0..if base_size.is_finite() { self.linear.indices.len() } else { 0 } {
@@ -152,7 +172,7 @@ impl<'a> Formula<'a> {
     /// So the difference is chosen by its effect, to lie between rounding and curvature.
     fn differentiate(&mut self, params: &[f64], output: &[f64], j: usize, to: usize) -> Result<()> {
         let size = largest(output);
-        let present = output.iter().zip(self.missing).filter(|(_, missing)| !**missing);
+        let present = output.iter().zip(&self.response.missing).filter(|(_, missing)| !**missing);
         let (low, high) = present.fold((size, -size), |(a, b), (&v, _)| (v.min(a), v.max(b)));
         let wanted = (f64::EPSILON * size).sqrt() * (high - low).max(1e-8 * size).sqrt();
         let magnitude = params[j].abs();
@@ -184,11 +204,39 @@ impl<'a> Formula<'a> {
             let better = (difference * ratio).clamp(least, most);
             self.differences[j] = better;
             if (1e-3..1e2).contains(&(better / difference)) {
-                break;
+                self.rough |= effect == 0.0;
+                return Ok(());
             }
             difference = better;
         }
+        self.rough = true;
         Ok(())
+    }
+
+    /// The normal equations of all free parameters.
+    pub fn full_normal(
+        &mut self,
+        params: &[f64],
+        residuals: &[f64],
+        weights: &[f64],
+    ) -> Result<Normal> {
+        self.weights.copy_from_slice(weights);
+        self.rough = false;
+        let output = self.output(params)?;
+        let mut order = self.linear.indices.clone();
+        for j in self.nonlinear() {
+            self.differentiate(params, &output, j, order.len())?;
+            order.push(j);
+        }
+        let by_column = self.equations(order.len(), residuals, weights);
+        let mut normal = Normal::zeros(params.len());
+        for (a, &i) in order.iter().enumerate() {
+            normal.gradient[i] = by_column.gradient[a];
+            for (b, &j) in order.iter().enumerate() {
+                normal.gram[(i, j)] = by_column.gram[(a, b)];
+            }
+        }
+        Ok(normal)
     }
 
     /// The normal equations of the first `count` columns.
@@ -211,29 +259,33 @@ impl<'a> Formula<'a> {
 impl Problem for Formula<'_> {
     fn residuals(&mut self, params: &[f64], residuals: &mut [f64]) -> Result<()> {
         let output = self.output(params)?;
-        for (residual, (y, value)) in residuals.iter_mut().zip(self.y.iter().zip(output)) {
+        for (residual, (y, value)) in residuals.iter_mut().zip(self.response.y.iter().zip(output)) {
             *residual = y - value;
         }
         Ok(())
     }
 
+    /// The linear parameters follow the others, so they leave the equations, unless at a bound.
     fn normal(&mut self, params: &[f64], residuals: &[f64], weights: &[f64]) -> Result<Normal> {
-        self.weights.copy_from_slice(weights);
-        let output = self.output(params)?;
-        let mut order = self.linear.indices.clone();
-        for j in self.nonlinear() {
-            self.differentiate(params, &output, j, order.len())?;
-            order.push(j);
-        }
-        let by_column = self.equations(order.len(), residuals, weights);
-        let mut normal = Normal::zeros(params.len());
-        for (a, &i) in order.iter().enumerate() {
-            normal.gradient[i] = by_column.gradient[a];
-            for (b, &j) in order.iter().enumerate() {
-                normal.gram[(i, j)] = by_column.gram[(a, b)];
+        let mut normal = self.full_normal(params, residuals, weights)?;
+        let diagonal = normal.diagonal();
+        for &j in &self.linear.indices {
+            let (pivot, (low, high)) = (normal.gram[(j, j)], self.bounds[j]);
+            if low < params[j] && params[j] < high && pivot > CANCELLED * diagonal[j] {
+                let column = normal.gram.column(j) / pivot.sqrt();
+                normal.gradient -= &column * (normal.gradient[j] / pivot.sqrt());
+                normal.gram.ger(-1.0, &column, &column, 1.0);
             }
+            normal.hold(j);
+        }
+        for j in self.nonlinear() {
+            normal.gram[(j, j)] = normal.gram[(j, j)].max(CANCELLED * diagonal[j]);
         }
         Ok(normal)
+    }
+
+    fn flag(&self, residuals: &[f64], _missing: &[bool], scale: f64) -> Vec<bool> {
+        self.response.flag(residuals, scale)
     }
 
     /// Solves for the linear parameters. One that meets a bound stays there, and the rest go on.
@@ -242,7 +294,7 @@ impl Problem for Formula<'_> {
         if count == 0 {
             return Ok(());
         }
-        let mut residuals = vec![0.0; self.y.len()];
+        let mut residuals = vec![0.0; self.response.y.len()];
         self.residuals(params, &mut residuals)?;
         let mut normal = self.equations(count, &residuals, &self.weights.clone());
         let ridge: Vec<f64> = normal.diagonal().iter().map(|entry| 1e-14 * entry).collect();
@@ -261,6 +313,8 @@ impl Problem for Formula<'_> {
             if share == 1.0 {
                 break;
             }
+            let j = self.linear.indices[first];
+            params[j] = if step[first] > 0.0 { self.bounds[j].1 } else { self.bounds[j].0 };
             normal.gradient *= 1.0 - share;
             normal.hold(first);
         }

@@ -3,7 +3,9 @@
 mod formula;
 mod hunt;
 mod linearity;
+mod optimum;
 mod prior;
+mod response;
 
 pub use formula::Function;
 use formula::{Formula, Linear, largest};
@@ -11,11 +13,10 @@ use hunt::Hunt;
 use prior::Prior;
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
+use response::Response;
 
-use super::refine::{Effort, Point, Problem, Refiner, either, kept, noise};
-use super::robust;
+use super::refine::{Effort, Point, Refiner, either, kept, noise};
 use crate::cost::Cost;
-use crate::simd::sort::{argsort, median, sort};
 use crate::{Error, Result, Runtime, ensure};
 
 pub const MAX_PARAMS: usize = 200;
@@ -49,65 +50,39 @@ pub struct Start {
     sizes: Vec<f64>,
 }
 
-/// The response, ready for sums of squares.
-struct Response {
-    values: Vec<f64>,
-    missing: Vec<bool>,
-    center: f64,
-    resolution: f64,
-}
+impl Settings {
+    fn free(&self) -> usize {
+        self.bounds.iter().filter(|(low, high)| low < high).count()
+    }
 
-impl Response {
-    fn new(y: &[f64], bounds: &[(f64, f64)]) -> Result<Self> {
-        let count = bounds.len();
+    /// Refuses a task of this many samples if it is past the limits.
+    pub fn check(&self, samples: usize) -> Result<()> {
+        let count = self.bounds.len();
         ensure!((1..=MAX_PARAMS).contains(&count), "f must have from 1 to {MAX_PARAMS} parameters");
+        ensure!(self.guess.as_ref().is_none_or(|p0| p0.len() == count), "p0 and bounds must match");
         ensure!(
-            y.len().saturating_mul(count) <= MAX_CELLS,
-            "{} samples times {count} parameters pass the limit of {MAX_CELLS}",
-            y.len()
+            samples.saturating_mul(count) <= MAX_CELLS,
+            "{samples} samples times {count} parameters pass the limit of {MAX_CELLS}"
         );
-        let missing: Vec<bool> = y.iter().map(|value| value.is_nan()).collect();
-        let mut sample = robust::sample_of(y, &missing);
-        ensure!(
-            sample.len() >= free_count(bounds).max(1),
-            "f has {} parameters to fit, but y has only {} values that are not NaN",
-            free_count(bounds),
-            sample.len()
-        );
-        let center = median(&mut sample);
-        sample.retain(|&value| value != 0.0);
-        sample.iter_mut().for_each(|value| *value = value.abs());
-        sort(&mut sample);
-        // A peak's tails are tiny, and a few codes for lost readings may be huge.
-        let size = match sample.len() {
-            0 => 1.0,
-            count => sample[count * 6 / 10].max(1e-100 * sample[count - 1].min(1e30)),
-        };
-        ensure!(size < 1e100, "y is about {size:.0e}, which is too large to square: rescale it");
-        ensure!(size > 1e-100, "y is about {size:.0e}, which is too small to square: rescale it");
-        let clean = |&value: &f64| if value.is_nan() { 0.0 } else { value.clamp(-1e120, 1e120) };
-        Ok(Self {
-            values: y.iter().map(clean).collect(),
-            missing,
-            center,
-            resolution: 1e-13 * size,
-        })
-    }
-
-    fn refiner<'a>(
-        &'a self,
-        function: Function<'a>,
-        bounds: &'a [(f64, f64)],
-        sizes: &'a [f64],
-        runtime: &'a Runtime,
-    ) -> Refiner<'a, Formula<'a>> {
-        let problem = Formula::new(function, &self.values, &self.missing, bounds, sizes);
-        Refiner { problem, missing: &self.missing, bounds, resolution: self.resolution, runtime }
+        Ok(())
     }
 }
 
-fn free_count(bounds: &[(f64, f64)]) -> usize {
-    bounds.iter().filter(|(low, high)| low < high).count()
+fn refiner<'a>(
+    function: Function<'a>,
+    response: &'a Response,
+    bounds: &'a [(f64, f64)],
+    sizes: &'a [f64],
+    runtime: &'a Runtime,
+) -> Refiner<'a, Formula<'a>> {
+    let problem = Formula::new(function, response, bounds, sizes);
+    Refiner {
+        problem,
+        missing: &response.missing,
+        bounds,
+        resolution: response.resolution,
+        runtime,
+    }
 }
 
 /// Finds the basin of the best fit. A part of a long record serves as well as the whole.
@@ -121,26 +96,17 @@ pub fn search(
     runtime: &Runtime,
 ) -> Result<Start> {
     let (bounds, guess) = (&settings.bounds[..], settings.guess.as_deref());
-    ensure!(guess.is_none_or(|guess| guess.len() == bounds.len()), "p0 and bounds must match");
-    ensure!(x.is_none_or(|x| x.len() == y.len()), "x and y must have the same length");
-    let response = Response::new(y, bounds)?;
+    let response = &Response::new(y, x, settings.free())?;
     let rng = &mut Xoshiro256PlusPlus::seed_from_u64(settings.seed);
-    let mut order = Vec::new();
-    let x_range = x.map(|x| {
-        argsort(x, &mut order);
-        order.retain(|&t| !response.missing[t as usize]);
-        (x[order[0] as usize], x[order[order.len() - 1] as usize])
-    });
+    let order = &response.order;
+    let x_range = x.map(|x| (x[order[0] as usize], x[order[order.len() - 1] as usize]));
     let prior = &Prior::new(bounds, guess, x_range, rng);
-    let refiner = &mut response.refiner(function, bounds, &prior.sizes, runtime);
+    let refiner = &mut refiner(function, response, bounds, &prior.sizes, runtime);
     let linear = linearity::detect(&mut refiner.problem, prior, rng)?;
     refiner.problem.set_linear(linear);
 
-    let deviation = |(y, &missing): (&f64, &bool)| if missing { 0.0 } else { y - response.center };
-    let deviations = response.values.iter().zip(&response.missing).map(deviation).collect();
     let robust = settings.reject_outliers || settings.cost != Cost::Squared;
-    let best =
-        Hunt { refiner, prior, rng, order: &order, robust, deviations }.run(guess.is_some())?;
+    let best = Hunt { refiner, response, prior, rng, robust }.run(guess.is_some())?;
     let Point { params, .. } = best.ok_or_else(|| {
         Error::Invalid(
             "f gave NaN or infinity at some sample for all parameters that were tried: \
@@ -155,13 +121,14 @@ pub fn search(
 pub fn finish(
     function: Function,
     y: &[f64],
+    x: Option<&[f64]>,
     start: &Start,
     settings: &Settings,
     runtime: &Runtime,
 ) -> Result<CurveFit> {
     let Settings { ref bounds, cost, reject_outliers, .. } = *settings;
-    let response = Response::new(y, bounds)?;
-    let mut refiner = response.refiner(function, bounds, &start.sizes, runtime);
+    let response = Response::new(y, x, settings.free())?;
+    let mut refiner = refiner(function, &response, bounds, &start.sizes, runtime);
     let mut point = refiner.at(start.params.clone())?;
     ensure!(
         largest(&point.residuals).is_finite(),
@@ -177,12 +144,12 @@ pub fn finish(
 
     let skip = either(&response.missing, &outliers);
     let weights: Vec<f64> = skip.iter().map(|&skip| f64::from(!skip)).collect();
-    let normal = refiner.problem.normal(&point.params, &vec![0.0; y.len()], &weights)?;
+    let normal = refiner.problem.full_normal(&point.params, &vec![0.0; y.len()], &weights)?;
     let output = refiner.problem.call(&point.params)?;
     let residuals: Vec<f64> = y.iter().zip(output).map(|(y, value)| y - value).collect();
     let mut errors = kept(&residuals, &skip);
     let mut covariance = normal.covariance(&[]);
-    let variance = noise(errors.clone(), cost, free_count(bounds)).powi(2);
+    let variance = noise(errors.clone(), cost, settings.free()).powi(2);
     covariance
         .apply(|entry| *entry *= if entry.is_finite() && *entry != 0.0 { variance } else { 1.0 });
     for j in (0..bounds.len()).filter(|&j| bounds[j].0 == bounds[j].1) {

@@ -20,6 +20,7 @@ pub struct Task {
 impl Task {
     #[new]
     fn new(
+        samples: usize,
         bounds: Vec<[f64; 2]>,
         guess: Option<Vec<f64>>,
         cost: &str,
@@ -28,7 +29,9 @@ impl Task {
     ) -> PyResult<Self> {
         let bounds = bounds.into_iter().map(Into::into).collect();
         let cost = cost.parse().map_err(to_python)?;
-        Ok(Self { settings: Settings { bounds, guess, cost, reject_outliers, seed }, start: None })
+        let settings = Settings { bounds, guess, cost, reject_outliers, seed };
+        settings.check(samples).map_err(to_python)?;
+        Ok(Self { settings, start: None })
     }
 
     fn search(
@@ -50,11 +53,12 @@ impl Task {
         py: Python<'py>,
         function: Py<PyAny>,
         y: PyReadonlyArray1<f64>,
+        x: Option<PyReadonlyArray1<f64>>,
     ) -> PyResult<Fit<'py>> {
         let start = self.start.as_ref().ok_or_else(|| PyValueError::new_err("search first"))?;
-        let y = elements(&y)?;
+        let (y, x) = (elements(&y)?, x.as_ref().map(elements).transpose()?);
         let fit = detached(py, Some(1), None, |runtime| {
-            curve::finish(&mut calling(&function), y, start, &self.settings, runtime)
+            curve::finish(&mut calling(&function), y, x, start, &self.settings, runtime)
         })?;
         let [params, covariance, residuals] =
             [fit.params, fit.covariance, fit.residuals].map(|values| values.into_pyarray(py));

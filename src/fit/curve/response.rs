@@ -1,0 +1,100 @@
+//! The measured values, and what they say about the noise before any fit.
+
+use crate::fit::robust;
+use crate::simd::sort::{argsort, median, sort};
+use crate::{Result, ensure};
+
+/// A residual below this share of its own sample is rounding.
+const ROUNDING: f64 = 1e-10;
+
+pub struct Response {
+    /// Zero where it is missing.
+    pub y: Vec<f64>,
+    pub missing: Vec<bool>,
+    /// The number of samples that are present.
+    pub count: usize,
+    /// Those samples in the order of x. Empty unless x is one series.
+    pub order: Vec<u32>,
+    /// `y` less its median.
+    pub deviations: Vec<f64>,
+    /// The typical magnitude of `y`.
+    pub size: f64,
+    /// The least that the scale of the noise can be.
+    pub resolution: f64,
+}
+
+impl Response {
+    /// `y` is NaN where it is missing, and must give `free` parameters a value each.
+    pub fn new(y: &[f64], x: Option<&[f64]>, free: usize) -> Result<Self> {
+        ensure!(x.is_none_or(|x| x.len() == y.len()), "x and y must have the same length");
+        let missing: Vec<bool> = y.iter().map(|value| value.is_nan()).collect();
+        let count = missing.iter().filter(|&&missing| !missing).count();
+        let mut sample = robust::sample_of(y, &missing);
+        ensure!(
+            count >= free && !sample.is_empty(),
+            "f has {free} parameters to fit, but y has only {count} values that are not NaN"
+        );
+        let center = median(&mut sample);
+        sort(&mut sample);
+        let step = quantum(&sample);
+        let size = typical_size(sample);
+        ensure!(size < 1e100, "y is about {size:.0e}, which is too large to square: rescale it");
+        ensure!(size > 1e-100, "y is about {size:.0e}, which is too small to square: rescale it");
+
+        let mut order = Vec::new();
+        if let Some(x) = x {
+            // Sorting takes no NaN, which x may be where y is.
+            argsort(&Vec::from_iter(x.iter().map(|x| x.min(f64::MAX))), &mut order);
+            order.retain(|&t| !missing[t as usize]);
+        }
+        let less = |shift: f64| {
+            Vec::from_iter(
+                y.iter().map(|y| if y.is_nan() { 0.0 } else { (y - shift).clamp(-1e120, 1e120) }),
+            )
+        };
+        let resolution = (1e-13 * size).max(0.5 * step);
+        Ok(Self { y: less(0.0), deviations: less(center), missing, count, order, size, resolution })
+    }
+
+    /// The size of a sample's residual, beyond rounding.
+    pub fn excess(&self, t: usize, residual: f64) -> f64 {
+        (residual.abs() - ROUNDING * self.y[t].abs()).max(0.0)
+    }
+
+    /// Marks the outliers. Noise often grows with the signal, and a formula may fit one stretch
+    /// less well, so a residual must also stand out from its neighbours along x, or else along
+    /// the fitted values.
+    pub fn flag(&self, residuals: &[f64], scale: f64) -> Vec<bool> {
+        let mut by_fit = Vec::new();
+        if self.order.is_empty() {
+            let fitted = self.y.iter().zip(residuals).map(|(y, e)| (y - e).min(f64::MAX));
+            argsort(&Vec::from_iter(fitted), &mut by_fit);
+            by_fit.retain(|&t| !self.missing[t as usize]);
+        }
+        let order = if self.order.is_empty() { &by_fit } else { &self.order };
+        let series: Vec<f64> =
+            order.iter().map(|&t| self.excess(t as usize, residuals[t as usize])).collect();
+        let mut outliers = vec![false; residuals.len()];
+        let flags = robust::flag_series(&series, &vec![false; series.len()], scale);
+        order.iter().zip(flags).for_each(|(&t, flag)| outliers[t as usize] = flag);
+        outliers
+    }
+}
+
+/// The magnitude of the values that matter. A peak's tails are tiny, and a code for a lost
+/// reading may be huge.
+fn typical_size(mut values: Vec<f64>) -> f64 {
+    values.retain(|&value| value != 0.0);
+    values.iter_mut().for_each(|value| *value = value.abs());
+    sort(&mut values);
+    values.last().map_or(1.0, |largest| values[values.len() * 6 / 10].max(1e-20 * largest.min(1e6)))
+}
+
+/// The step between the levels of counts or coarse readings, or zero if the values are not such.
+/// Most of them may tie, which does not make a flat line exact.
+fn quantum(sorted: &[f64]) -> f64 {
+    let gaps = || sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0);
+    let least = gaps().fold(f64::INFINITY, f64::min);
+    let coarse = 4 * gaps().count() < 3 * sorted.len();
+    if coarse && gaps().filter(|&gap| gap < 1.01 * least).count() >= 3 { least } else { 0.0 }
+}
