@@ -8,3 +8,5 @@ pub mod normal;
 pub mod refine;
 pub mod robust;
 pub mod evaluate;
+pub mod identify;
+pub mod objective;

@@ -202,6 +202,31 @@ impl Model {
         self.nodes.get(signal.checked_sub(self.inputs)?)
     }
 
+    pub fn block_params(&self, block: usize) -> Range<usize> {
+        let before = |block: usize| self.nodes.iter().filter(|n| n.block < block).map(|n| n.params.len()).sum();
+        before(block)..before(block + 1)
+    }
+
+    /// The signals that a block reads.
+    pub fn block_sources(&self, block: usize) -> Range<usize> {
+        let first = self.inputs + self.nodes.iter().take_while(|node| node.block < block).count();
+        let taps = self.nodes.iter().filter(|node| node.block == block).flat_map(Node::feeds);
+        taps.map(|tap| tap.signal).min().unwrap_or(0)..first
+    }
+
+    pub fn has_narx(&self) -> bool {
+        self.blocks.iter().any(|block| matches!(block, Block::Narx { .. }))
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.kernel, Kernel::Mlp(_)))
+    }
+
+    /// Whether least squares alone finds the best parameters.
+    pub fn is_linear_in_params(&self) -> bool {
+        matches!(&self.nodes[..], [node] if node.order() == 0 && matches!(node.kernel, Kernel::Linear(_) | Kernel::Polynomial(_)))
+    }
+
     /// How many past samples of each signal are read.
     pub fn memories(&self) -> Vec<usize> {
         let mut memories = vec![0; self.n_signals()];

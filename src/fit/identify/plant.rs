@@ -1,0 +1,244 @@
+//! A model and its recordings as a problem for the refinement.
+//!
+//! A *solution* lists the model's parameters, the offset, and each recording's initial state.
+
+use std::ops::Range;
+
+use super::data::{Recording, Tally, outputs};
+use crate::fit::evaluate::check_at;
+use crate::fit::normal::Normal;
+use crate::fit::refine::{Problem, Refiner};
+use crate::fit::robust;
+use crate::model::gauge::Extent;
+use crate::model::sensitivity::{Column, Sensitivity};
+use crate::model::simulator::{CHUNK, Layout, Simulator};
+use crate::model::{Kernel, Model};
+use crate::simd::LANES;
+use crate::simd::gram::add_gram;
+use crate::simd::sort::median;
+use crate::{Result, Runtime};
+
+/// What every attempt at one fit shares.
+pub struct Task<'a> {
+    pub model: &'a Model,
+    pub data: &'a [Recording<'a>],
+    pub runtime: &'a Runtime<'a>,
+    /// All outputs, one recording after another.
+    pub measured: Vec<f64>,
+    /// The samples that cannot be judged: not measured, or too early to be known from the record.
+    pub missing: Vec<bool>,
+    /// False if the samples are too few to spare any, and the plant is taken to start at rest.
+    pub has_state: bool,
+    pub resolution: f64,
+}
+
+impl<'a> Task<'a> {
+    pub fn new(model: &'a Model, data: &'a [Recording], resolution: f64, runtime: &'a Runtime) -> Self {
+        let known = |r: &Recording| r.output.iter().skip(model.last().known_from).filter(|y| !y.is_nan()).count();
+        let spare = data.iter().map(|r| known(r).saturating_sub(model.n_states())).sum::<usize>();
+        let has_state = 2 * spare > 3 * (model.n_params() + 1);
+        Self::with_state(model, data, resolution, runtime, has_state)
+    }
+
+    pub fn with_state(model: &'a Model, data: &'a [Recording], resolution: f64, runtime: &'a Runtime, has_state: bool) -> Self {
+        let lead_in = if has_state { model.last().known_from } else { 0 };
+        let unknown = |(t, y): (usize, &f64)| t < lead_in || y.is_nan();
+        let missing = data.iter().flat_map(|r| r.output.iter().enumerate().map(unknown)).collect();
+        Self { model, data, runtime, measured: outputs(data), missing, has_state, resolution }
+    }
+
+    /// The same data under another model.
+    pub fn for_model<'b>(&'b self, model: &'b Model) -> Task<'b> {
+        Task::with_state(model, self.data, self.resolution, self.runtime, self.has_state)
+    }
+
+    pub fn states_each(&self) -> usize {
+        if self.has_state { self.model.n_states() } else { 0 }
+    }
+
+    /// Where a recording's initial state lies in a solution.
+    pub fn state_of(&self, recording: usize) -> Range<usize> {
+        let start = self.model.n_params() + 1 + recording * self.states_each();
+        start..start + self.states_each()
+    }
+
+    pub fn solution_len(&self) -> usize {
+        self.state_of(self.data.len()).start
+    }
+
+    /// Roughly the time of one Gauss-Newton step, to decide on threads.
+    pub fn step_nanos(&self) -> f64 {
+        let columns = (self.model.n_params() + self.model.n_states() + 2) as f64;
+        self.measured.len() as f64 * (10.0 + columns * (1.5 + 0.03 * columns))
+    }
+
+    pub fn refiner<'b>(&'b self, bounds: &'b [(f64, f64)]) -> Refiner<'b, Plant<'b>> {
+        let mut plant = Plant::new(self, 0..self.model.n_params(), true, 0..self.states_each());
+        plant.offset_is_free = bounds.len() <= self.model.n_params();
+        Refiner { problem: plant, missing: &self.missing, bounds, resolution: self.resolution, runtime: self.runtime }
+    }
+}
+
+/// One thread's simulator, and derivatives by some of a solution's entries.
+pub struct Plant<'a> {
+    pub task: &'a Task<'a>,
+    simulator: Simulator<'a>,
+    sensitivity: Option<Sensitivity<'a>>,
+    params: Range<usize>,
+    with_offset: bool,
+    states: Range<usize>,
+    offset_is_free: bool,
+}
+
+impl<'a> Plant<'a> {
+    pub fn new(task: &'a Task, params: Range<usize>, with_offset: bool, states: Range<usize>) -> Self {
+        let simulator = Simulator::new(task.model, Layout::Time);
+        Self { task, simulator, sensitivity: None, params, with_offset, states, offset_is_free: false }
+    }
+
+    /// The entries of a solution that the normal equations are in, in their order.
+    pub fn unknowns(&self) -> Vec<usize> {
+        let offset = self.with_offset.then_some(self.task.model.n_params());
+        let states = (0..self.task.data.len())
+            .flat_map(|r| self.states.clone().map(move |s| self.task.state_of(r).start + s));
+        self.params.clone().chain(offset).chain(states).collect()
+    }
+
+    /// Runs the first `nodes` nodes over at most `samples` samples of one recording.
+    pub fn run(
+        &mut self,
+        solution: &[f64],
+        recording: usize,
+        samples: usize,
+        nodes: usize,
+        mut visit: impl FnMut(&Simulator, Range<usize>),
+    ) -> Result<()> {
+        let Task { model, data, runtime, has_state, .. } = *self.task;
+        let state = has_state.then(|| &solution[self.task.state_of(recording)]);
+        self.simulator.set_params(&solution[..model.n_params()]);
+        let span = 0..samples.min(data[recording].len());
+        if recording % 16 == 15 {
+            runtime.check()?;
+        }
+        self.simulator.run(&data[recording].inputs, span, state, nodes, |simulator, chunk| {
+            let start = chunk.start;
+            visit(simulator, chunk);
+            // A model with many parameters makes each chunk slow.
+            if model.n_params() > 64 { runtime.check() } else { check_at(runtime, start) }
+        })
+    }
+
+    /// Where some signals lie over all recordings.
+    pub fn extents(&mut self, solution: &[f64], signals: Range<usize>) -> Result<Vec<Extent>> {
+        let Task { model, data, has_state, .. } = *self.task;
+        let mut tallies = vec![Tally::EMPTY; signals.len()];
+        for recording in 0..data.len() {
+            let nodes = signals.end.saturating_sub(model.inputs);
+            self.run(solution, recording, usize::MAX, nodes, |simulator, chunk| {
+                for (tally, signal) in tallies.iter_mut().zip(signals.clone()) {
+                    // The first samples are free to absorb an outlier, so they tell nothing.
+                    let node = model.node_of(signal).filter(|_| has_state);
+                    let first = node.map_or(0, |node| node.known_from + node.order());
+                    let skipped = first.saturating_sub(chunk.start).min(chunk.len());
+                    tally.add(&simulator.signal(signal, chunk.len())[skipped..]);
+                }
+            })?;
+        }
+        Ok(tallies.iter().map(Tally::extent).collect())
+    }
+
+    /// The scale of the errors where the model's output is far from its usual level.
+    ///
+    /// A plant that mostly rests is fitted perfectly most of the time. Against that scale, every
+    /// sample in which anything happens would be an outlier.
+    fn active_scale(&self, residuals: &[f64], missing: &[bool]) -> f64 {
+        const FEWEST: usize = 60;
+        let modelled: Vec<f64> = self.task.measured.iter().zip(residuals).map(|(y, r)| y - r).collect();
+        let mut sample = robust::sample_of(&modelled, missing);
+        if sample.len() < 2 * FEWEST {
+            return 0.0;
+        }
+        let usual = median(&mut sample);
+        let reach = sample.iter().map(|y| (y - usual).abs()).sum::<f64>() / sample.len() as f64;
+        let quiet: Vec<bool> = modelled.iter().zip(missing).map(|(y, &m)| m | ((y - usual).abs() <= reach)).collect();
+        let mut active = robust::sample_of(residuals, &quiet);
+        if active.len() < FEWEST { 0.0 } else { robust::scale(&mut active, 0).min(reach / 2.0) }
+    }
+}
+
+impl Problem for Plant<'_> {
+    fn residuals(&mut self, solution: &[f64], residuals: &mut [f64]) -> Result<()> {
+        let Task { model, data, .. } = *self.task;
+        let offset = solution[model.n_params()];
+        let mut rest = residuals;
+        for (index, recording) in data.iter().enumerate() {
+            let own = rest.split_off_mut(..recording.len()).expect("one residual a sample");
+            self.run(solution, index, usize::MAX, model.nodes.len(), |simulator, chunk| {
+                let pairs = recording.output[chunk.clone()].iter().zip(simulator.output(chunk.len()));
+                own[chunk].iter_mut().zip(pairs).for_each(|(r, (y, output))| *r = y - offset - output);
+            })?;
+        }
+        Ok(())
+    }
+
+    fn normal(&mut self, solution: &[f64], residuals: &[f64], weights: &[f64]) -> Result<Normal> {
+        let Task { model, data, has_state, .. } = *self.task;
+        let shared = self.params.len() + usize::from(self.with_offset);
+        let count = shared + self.states.len() + 1;
+        let mut sensitivity = self.sensitivity.take().unwrap_or_else(|| {
+            let offset = self.with_offset.then_some(Column::Spare);
+            let states = self.states.clone().map(Column::State);
+            let columns = self.params.clone().map(Column::Param).chain(offset).chain(states);
+            Sensitivity::new(model, columns.chain([Column::Spare]).collect())
+        });
+        if self.with_offset {
+            let (columns, stride) = sensitivity.output();
+            columns[(shared - 1) * stride..][..CHUNK].fill(1.0);
+        }
+        let mut normal = Normal::zeros(shared);
+        let mut products = vec![0.0; count * count];
+        let mut padded = [0.0; CHUNK];
+        let mut first = 0;
+        for (index, recording) in data.iter().enumerate() {
+            products.fill(0.0);
+            self.run(solution, index, usize::MAX, model.nodes.len(), |simulator, chunk| {
+                sensitivity.advance(simulator, &chunk, has_state);
+                let (columns, stride) = sensitivity.output();
+                let (samples, steps) = (first + chunk.start..first + chunk.end, chunk.len());
+                columns[(count - 1) * stride..][..steps].copy_from_slice(&residuals[samples.clone()]);
+                padded[..steps].copy_from_slice(&weights[samples]);
+                padded[steps..].fill(0.0);
+                add_gram(columns, stride, count, &padded[..steps.next_multiple_of(LANES)], &mut products);
+            })?;
+            normal.add(&products, count);
+            first += recording.len();
+        }
+        self.sensitivity = Some(sensitivity);
+        // The end knots only slide along their lines, and left free they would wander.
+        for node in model.nodes.iter().filter(|_| self.params.len() == model.n_params()) {
+            if let Kernel::Piecewise(line) = node.kernel {
+                normal.hold(node.params.start);
+                normal.hold(node.params.start + line.knots - 1);
+            }
+        }
+        Ok(normal)
+    }
+
+    fn repair(&mut self, solution: &mut [f64]) -> Result<()> {
+        self.task.model.repair(solution);
+        Ok(())
+    }
+
+    fn free_constant(&self) -> Option<usize> {
+        self.offset_is_free.then_some(self.task.model.n_params())
+    }
+
+    fn scale(&self, residuals: &[f64], missing: &[bool], fitted: usize) -> f64 {
+        let overall = robust::scale(&mut robust::sample_of(residuals, missing), fitted);
+        overall.max(self.active_scale(residuals, missing))
+    }
+
+    fn flag(&self, residuals: &[f64], missing: &[bool], scale: f64) -> Vec<bool> {
+        robust::flag_series(residuals, missing, scale)
+    }
+}
