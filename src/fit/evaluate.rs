@@ -14,10 +14,17 @@ pub fn check_at(runtime: &Runtime, sample: usize) -> Result<()> {
 }
 
 /// Writes a row of `outputs` for each row of `params`. `inputs` holds one input after another.
-pub fn evaluate(model: &Model, params: &[f64], inputs: &[f64], outputs: &mut [f64], runtime: &Runtime) -> Result<()> {
+pub fn evaluate(
+    model: &Model,
+    params: &[f64],
+    inputs: &[f64],
+    outputs: &mut [f64],
+    runtime: &Runtime,
+) -> Result<()> {
     let (count, len) = (model.n_params(), inputs.len() / model.inputs);
     let candidates = outputs.len() / len;
-    let layout = if model.n_states() > 0 && candidates > 1 { Layout::Candidates } else { Layout::Time };
+    let layout =
+        if model.n_states() > 0 && candidates > 1 { Layout::Candidates } else { Layout::Time };
     let width = layout as usize;
     runtime.for_each_with(
         outputs.len() as f64 * model.nanos_per_sample(),

@@ -49,7 +49,8 @@ impl Objective<f64> for ModelObjective<'_> {
             scorer: Scorer::new(cost, samples),
             errors: Buffer::zeros(samples * width),
         };
-        let work = |worker: &mut Worker, ((genes, cutoffs), scores): ((&[f64], &[f64]), &mut [f64])| {
+        let work = |worker: &mut Worker,
+                    ((genes, cutoffs), scores): ((&[f64], &[f64]), &mut [f64])| {
             let Worker { simulator, scorer, errors } = worker;
             simulator.set_params(genes);
             let mut rows = errors.chunks_exact_mut(width);
@@ -67,12 +68,19 @@ impl Objective<f64> for ModelObjective<'_> {
             match layout {
                 Layout::Time => scores[0] = scorer.score(errors, cutoffs[0]),
                 Layout::Candidates => {
-                    let cutoffs: [f64; LANES] = std::array::from_fn(|lane| cutoffs[lane.min(cutoffs.len() - 1)]);
+                    let cutoffs: [f64; LANES] =
+                        std::array::from_fn(|lane| cutoffs[lane.min(cutoffs.len() - 1)]);
                     scores.copy_from_slice(&scorer.score_lanes(errors, cutoffs)[..scores.len()]);
                 }
             }
             Ok(())
         };
-        runtime.for_each_with(nanos, groups.zip(scores.chunks_mut(width)), &mut self.workers, new_worker, work)
+        runtime.for_each_with(
+            nanos,
+            groups.zip(scores.chunks_mut(width)),
+            &mut self.workers,
+            new_worker,
+            work,
+        )
     }
 }

@@ -35,10 +35,17 @@ pub enum Shape {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Block {
     /// `B(q) / F(q)`, which is a FIR filter if it has no poles.
-    Filter { lags: Vec<Lags>, poles: usize },
+    Filter {
+        lags: Vec<Lags>,
+        poles: usize,
+    },
     Static(Shape),
     /// A function of the inputs' lags and of its own last `feedback` outputs.
-    Narx { lags: Vec<Lags>, feedback: usize, shape: Shape },
+    Narx {
+        lags: Vec<Lags>,
+        feedback: usize,
+        shape: Shape,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -203,7 +210,9 @@ impl Model {
     }
 
     pub fn block_params(&self, block: usize) -> Range<usize> {
-        let before = |block: usize| self.nodes.iter().filter(|n| n.block < block).map(|n| n.params.len()).sum();
+        let before = |block: usize| {
+            self.nodes.iter().filter(|n| n.block < block).map(|n| n.params.len()).sum()
+        };
         before(block)..before(block + 1)
     }
 
@@ -282,7 +291,10 @@ fn taps(lags: &[Lags], sources: &[usize]) -> Result<Vec<Tap>> {
     );
     let mut taps = Vec::new();
     for (&signal, &Lags { count, delay }) in sources.iter().zip(lags.iter().cycle()) {
-        ensure!(taps.len() + count <= MAX_PARAMS, "the model has more than {MAX_PARAMS} parameters");
+        ensure!(
+            taps.len() + count <= MAX_PARAMS,
+            "the model has more than {MAX_PARAMS} parameters"
+        );
         taps.extend((delay..delay + count).map(|lag| Tap { signal, lag }));
     }
     Ok(taps)

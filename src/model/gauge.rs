@@ -61,7 +61,9 @@ impl Node {
             Kernel::Linear(_) => 0..count,
             Kernel::Polynomial(_) => 1..count,
             Kernel::Piecewise(_) => count / 2..count,
-            Kernel::Mlp(mlp) if mlp.output == Activation::Linear => count - 1 - mlp.hidden..count - 1,
+            Kernel::Mlp(mlp) if mlp.output == Activation::Linear => {
+                count - 1 - mlp.hidden..count - 1
+            }
             _ => 0..0,
         }
     }
@@ -94,7 +96,9 @@ impl Node {
         params[weights.clone()].iter_mut().for_each(|weight| *weight *= change.gain);
         match self.kernel {
             Kernel::Polynomial(_) => params[0] = change.of(params[0]),
-            Kernel::Mlp(_) if !weights.is_empty() => params[weights.end] = change.of(params[weights.end]),
+            Kernel::Mlp(_) if !weights.is_empty() => {
+                params[weights.end] = change.of(params[weights.end])
+            }
             Kernel::Piecewise(_) => params[weights].iter_mut().for_each(|y| *y += change.shift),
             _ => {}
         }
@@ -147,7 +151,13 @@ impl Node {
 }
 
 #[inline(always)]
-fn value_and_partials<S: Simd>(simd: S, kernel: &Kernel, params: &[f64], points: Points, partials: &mut [f64]) -> f64 {
+fn value_and_partials<S: Simd>(
+    simd: S,
+    kernel: &Kernel,
+    params: &[f64],
+    points: Points,
+    partials: &mut [f64],
+) -> f64 {
     with_map!(kernel, map => {
         map.partials(simd, params, points, 0, partials, LANES);
         map.value::<S, 1>(simd, params, points, 0)[0][0]
@@ -179,7 +189,11 @@ impl Model {
     /// The node that sets the scale of `signal`, which a denominator leaves to its numerator.
     pub fn driver(&self, signal: usize) -> Option<&Node> {
         let node = self.node_of(signal)?;
-        if matches!(node.kernel, Kernel::AllPole(_)) { self.node_of(signal - 1) } else { Some(node) }
+        if matches!(node.kernel, Kernel::AllPole(_)) {
+            self.node_of(signal - 1)
+        } else {
+            Some(node)
+        }
     }
 
     /// Whether the parameters can give the output any scale.
@@ -244,14 +258,16 @@ impl Model {
                 node.change_output(params, Affine { gain: 1.0, shift });
                 let is_free = !is_last && !pins[node.signal].gain;
                 let pivot = node.pivot(params, extents).filter(|_| is_free);
-                let gain = pivot.map_or(if is_last { output.gain } else { 1.0 }, |p| 1.0 / params[p]);
+                let gain =
+                    pivot.map_or(if is_last { output.gain } else { 1.0 }, |p| 1.0 / params[p]);
                 node.change_output(params, Affine { gain, shift: 0.0 });
                 if let Some(p) = pivot {
                     params[p] = 1.0;
                     hold(node.params.start + p, &[1.0]);
                 }
                 if let Kernel::Linear(_) = node.kernel {
-                    let passed = params.iter().zip(&node.taps).map(|(p, tap)| p * changes[tap.signal].shift);
+                    let passed =
+                        params.iter().zip(&node.taps).map(|(p, tap)| p * changes[tap.signal].shift);
                     Affine { gain, shift: passed.sum() }
                 } else {
                     if !(pins[node.signal].shift || is_last && self.has_free_level()) {

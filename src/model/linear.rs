@@ -14,7 +14,13 @@ impl Map for Linear {
     }
 
     #[inline(always)]
-    fn value<S: Simd, const N: usize>(&self, simd: S, params: &[f64], points: Points, at: usize) -> [Vector<S>; N] {
+    fn value<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        params: &[f64],
+        points: Points,
+        at: usize,
+    ) -> [Vector<S>; N] {
         let mut sums = [Vector::splat(simd, 0.0); N];
         for (weight, &start) in params.as_chunks::<LANES>().0.iter().zip(points.starts) {
             let weight = Vector::load_array_ref(simd, weight);
@@ -26,7 +32,15 @@ impl Map for Linear {
     }
 
     #[inline(always)]
-    fn partials<S: Simd>(&self, simd: S, params: &[f64], points: Points, at: usize, partials: &mut [f64], stride: usize) {
+    fn partials<S: Simd>(
+        &self,
+        simd: S,
+        params: &[f64],
+        points: Points,
+        at: usize,
+        partials: &mut [f64],
+        stride: usize,
+    ) {
         let count = points.starts.len();
         for (j, &start) in points.starts.iter().enumerate() {
             store(load(simd, points.data, start + at), partials, j * stride);

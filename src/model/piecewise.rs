@@ -47,7 +47,13 @@ impl Map for Piecewise {
     }
 
     #[inline(always)]
-    fn value<S: Simd, const N: usize>(&self, simd: S, params: &[f64], points: Points, at: usize) -> [Vector<S>; N] {
+    fn value<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        params: &[f64],
+        points: Points,
+        at: usize,
+    ) -> [Vector<S>; N] {
         let inputs = points.load::<S, N>(simd, points.starts[0], at);
         let mut values = inputs;
         for j in 0..self.knots - 1 {
@@ -61,7 +67,15 @@ impl Map for Piecewise {
     }
 
     #[inline(always)]
-    fn partials<S: Simd>(&self, simd: S, params: &[f64], points: Points, at: usize, partials: &mut [f64], stride: usize) {
+    fn partials<S: Simd>(
+        &self,
+        simd: S,
+        params: &[f64],
+        points: Points,
+        at: usize,
+        partials: &mut [f64],
+        stride: usize,
+    ) {
         let x = load(simd, points.data, points.starts[0] + at);
         let zero = Vector::splat(simd, 0.0);
         let (mut by_input, mut from_left, mut by_position) = (zero, zero, zero);

@@ -17,13 +17,21 @@ impl Map for AllPole {
     }
 
     #[inline(always)]
-    fn value<S: Simd, const N: usize>(&self, simd: S, params: &[f64], points: Points, at: usize) -> [Vector<S>; N] {
+    fn value<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        params: &[f64],
+        points: Points,
+        at: usize,
+    ) -> [Vector<S>; N] {
         let order = points.starts.len() - 1;
         let mut values = points.load::<S, N>(simd, points.starts[order], at);
         // The newest output comes last, so that the next sample waits for one operation only.
         for k in (0..order).rev() {
             let weight = -load(simd, params, k * LANES);
-            for (value, past) in values.iter_mut().zip(points.load::<S, N>(simd, points.starts[k], at)) {
+            for (value, past) in
+                values.iter_mut().zip(points.load::<S, N>(simd, points.starts[k], at))
+            {
                 *value = weight.mul_add(past, *value);
             }
         }
@@ -31,7 +39,15 @@ impl Map for AllPole {
     }
 
     #[inline(always)]
-    fn partials<S: Simd>(&self, simd: S, params: &[f64], points: Points, at: usize, partials: &mut [f64], stride: usize) {
+    fn partials<S: Simd>(
+        &self,
+        simd: S,
+        params: &[f64],
+        points: Points,
+        at: usize,
+        partials: &mut [f64],
+        stride: usize,
+    ) {
         let order = points.starts.len() - 1;
         for k in 0..order {
             store(-load(simd, points.data, points.starts[k] + at), partials, k * stride);
@@ -45,7 +61,13 @@ impl AllPole {
     /// [`Map::value`] for one candidate, sample after sample, with the same bits. The two newest
     /// outputs stay in registers, since a trip through memory would double the time.
     #[inline(always)]
-    pub fn filter<S: Simd>(simd: S, params: &[f64], data: &mut [f64], starts: &[usize], steps: Range<usize>) {
+    pub fn filter<S: Simd>(
+        simd: S,
+        params: &[f64],
+        data: &mut [f64],
+        starts: &[usize],
+        steps: Range<usize>,
+    ) {
         let order = starts.len() - 1;
         let (input, output) = (starts[order], starts[0] + 1);
         let weight = |k: usize| if k < order { -params[k * LANES] } else { 0.0 };
@@ -98,7 +120,8 @@ pub fn stabilise(denominator: &mut [f64]) {
     if is_within(denominator, 1.0 - MARGIN / 2.0) {
         return;
     }
-    let (mut inner, mut outer) = (1.0 - MARGIN, 2.0 + denominator.iter().map(|f| f.abs()).sum::<f64>());
+    let (mut inner, mut outer) =
+        (1.0 - MARGIN, 2.0 + denominator.iter().map(|f| f.abs()).sum::<f64>());
     for _ in 0..32 {
         let middle = (inner * outer).sqrt();
         *(if is_within(denominator, middle) { &mut outer } else { &mut inner }) = middle;

@@ -59,7 +59,8 @@ impl Polynomial {
             let power = (term.len() - rest.len()) as i32;
             let (mut index, mut binomial) = (self.index_of(&rest), 1.0);
             for kept in 0..=power {
-                expanded[index] += coefficient * binomial * scale.powi(kept) * shift.powi(power - kept);
+                expanded[index] +=
+                    coefficient * binomial * scale.powi(kept) * shift.powi(power - kept);
                 binomial *= f64::from(power - kept) / f64::from(kept + 1);
                 if kept < power {
                     index = self.multiples[index][variable];
@@ -76,7 +77,13 @@ impl Map for Polynomial {
     }
 
     #[inline(always)]
-    fn value<S: Simd, const N: usize>(&self, simd: S, params: &[f64], points: Points, at: usize) -> [Vector<S>; N] {
+    fn value<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        params: &[f64],
+        points: Points,
+        at: usize,
+    ) -> [Vector<S>; N] {
         if let [start] = *points.starts {
             let inputs = points.load::<S, N>(simd, start, at);
             let mut values = [load(simd, params, self.multiples.len() * LANES); N];
@@ -101,7 +108,9 @@ impl Map for Polynomial {
                 }
             }
             for &variable in term {
-                for (sum, x) in sums.iter_mut().zip(points.load::<S, N>(simd, points.starts[variable], at)) {
+                for (sum, x) in
+                    sums.iter_mut().zip(points.load::<S, N>(simd, points.starts[variable], at))
+                {
                     *sum *= x;
                 }
             }
@@ -113,7 +122,15 @@ impl Map for Polynomial {
     }
 
     #[inline(always)]
-    fn partials<S: Simd>(&self, simd: S, params: &[f64], points: Points, at: usize, partials: &mut [f64], stride: usize) {
+    fn partials<S: Simd>(
+        &self,
+        simd: S,
+        params: &[f64],
+        points: Points,
+        at: usize,
+        partials: &mut [f64],
+        stride: usize,
+    ) {
         let count = self.terms.len();
         store(Vector::splat(simd, 1.0), partials, 0);
         for variable in 0..points.starts.len() {

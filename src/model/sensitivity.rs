@@ -84,7 +84,10 @@ impl<'a> Sensitivity<'a> {
             let (by_param, by_tap) = partials.split_at_mut(node.params.len() * ROW);
             let dictated = if has_state { node.dictated(chunk) } else { 0..0 };
             // A dictated output owes nothing to the past.
-            by_tap.chunks_mut(ROW).take(node.order()).for_each(|row| row[dictated.clone()].fill(0.0));
+            by_tap
+                .chunks_mut(ROW)
+                .take(node.order())
+                .for_each(|row| row[dictated.clone()].fill(0.0));
 
             for &c in &own.live {
                 let column = &mut own.data[c * own.stride..][..own.stride];
@@ -96,13 +99,17 @@ impl<'a> Sensitivity<'a> {
                 let column = &mut column[own.origin..][..steps.next_multiple_of(LANES)];
                 match self.columns[c] {
                     Column::Param(p) if node.params.contains(&p) => {
-                        column.copy_from_slice(&by_param[(p - node.params.start) * ROW..][..column.len()]);
+                        column.copy_from_slice(
+                            &by_param[(p - node.params.start) * ROW..][..column.len()],
+                        );
                     }
                     _ => column.fill(0.0),
                 }
                 for (j, tap) in node.taps.iter().enumerate().skip(node.order()) {
                     let source = tap.signal.checked_sub(self.model.inputs).map(|n| &upstream[n]);
-                    if let Some(source) = source.filter(|source| source.live.binary_search(&c).is_ok()) {
+                    if let Some(source) =
+                        source.filter(|source| source.live.binary_search(&c).is_ok())
+                    {
                         let lagged = &source.data[c * source.stride + source.origin - tap.lag..];
                         vectorized!(simd => add_products(simd, &by_tap[j * ROW..], lagged, column));
                     }
@@ -128,7 +135,14 @@ impl<'a> Sensitivity<'a> {
 }
 
 #[simd]
-fn fill_partials<S: Simd, M: Map>(simd: S, map: &M, params: &[f64], points: Points, steps: usize, partials: &mut [f64]) {
+fn fill_partials<S: Simd, M: Map>(
+    simd: S,
+    map: &M,
+    params: &[f64],
+    points: Points,
+    steps: usize,
+    partials: &mut [f64],
+) {
     for at in (0..steps).step_by(LANES) {
         map.partials(simd, params, points, at, &mut partials[at..], ROW);
     }
@@ -145,7 +159,14 @@ fn add_products<S: Simd>(simd: S, left: &[f64], right: &[f64], sums: &mut [f64])
 
 /// Runs a node's feedback over its columns, eight at a time, one in each lane.
 #[simd]
-fn feed_back<S: Simd>(simd: S, own: &mut Derivatives, order: usize, by_tap: &[f64], steps: usize, work: &mut [f64]) {
+fn feed_back<S: Simd>(
+    simd: S,
+    own: &mut Derivatives,
+    order: usize,
+    by_tap: &[f64],
+    steps: usize,
+    work: &mut [f64],
+) {
     let data = &mut *own.data;
     let work = &mut work.as_chunks_mut::<LANES>().0[..order + steps];
     for group in own.live.chunks(LANES) {
@@ -161,10 +182,15 @@ fn feed_back<S: Simd>(simd: S, own: &mut Derivatives, order: usize, by_tap: &[f6
             let window = work[t..=t + order].as_flattened_mut();
             let mut value = load(simd, window, order * LANES);
             for k in (1..order).rev() {
-                value = load(simd, window, (order - 1 - k) * LANES).mul_add(by_tap[k * ROW + t], value);
+                value =
+                    load(simd, window, (order - 1 - k) * LANES).mul_add(by_tap[k * ROW + t], value);
             }
             newest = newest.mul_add(by_tap[t], value);
-            store(newest.abs().simd_lt(NEGLIGIBLE).select(Vector::splat(simd, 0.0), newest), window, order * LANES);
+            store(
+                newest.abs().simd_lt(NEGLIGIBLE).select(Vector::splat(simd, 0.0), newest),
+                window,
+                order * LANES,
+            );
         }
         for (lane, &c) in group.iter().enumerate() {
             data[start(c)..].iter_mut().zip(&*work).for_each(|(value, lanes)| *value = lanes[lane]);

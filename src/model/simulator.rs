@@ -49,7 +49,8 @@ impl<'a> Simulator<'a> {
             origin - memory * width..origin
         };
         let past: Vec<_> = model.memories().into_iter().map(place).collect();
-        let starts = |node: &Node| node.taps.iter().map(|t| past[t.signal].end - t.lag * width).collect();
+        let starts =
+            |node: &Node| node.taps.iter().map(|t| past[t.signal].end - t.lag * width).collect();
         Self {
             model,
             width,
@@ -120,7 +121,13 @@ impl<'a> Simulator<'a> {
         }
     }
 
-    fn advance(&mut self, inputs: &[f64], chunk: &Range<usize>, state: Option<&[f64]>, nodes: usize) {
+    fn advance(
+        &mut self,
+        inputs: &[f64],
+        chunk: &Range<usize>,
+        state: Option<&[f64]>,
+        nodes: usize,
+    ) {
         let (width, steps, data) = (self.width, chunk.len(), &mut *self.data);
         for (input, past) in inputs.chunks_exact(inputs.len() / self.model.inputs).zip(&self.past) {
             let (samples, signal) = (&input[chunk.clone()], &mut data[past.end..][..steps * width]);
@@ -183,7 +190,13 @@ fn feed_forward<S: Simd, M: Map>(simd: S, map: &M, wiring: Wiring, data: &mut [f
 }
 
 #[simd]
-fn feed_back<S: Simd>(simd: S, kernel: &Kernel, wiring: Wiring, data: &mut [f64], steps: Range<usize>) {
+fn feed_back<S: Simd>(
+    simd: S,
+    kernel: &Kernel,
+    wiring: Wiring,
+    data: &mut [f64],
+    steps: Range<usize>,
+) {
     let Wiring { params, starts, origin, width } = wiring;
     if width == 1 && matches!(kernel, Kernel::AllPole(_)) {
         return AllPole::filter(simd, params, data, starts, steps);

@@ -14,7 +14,13 @@ impl Map for Tanh {
     }
 
     #[inline(always)]
-    fn value<S: Simd, const N: usize>(&self, simd: S, _params: &[f64], points: Points, at: usize) -> [Vector<S>; N] {
+    fn value<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        _params: &[f64],
+        points: Points,
+        at: usize,
+    ) -> [Vector<S>; N] {
         let mut values = points.load::<S, N>(simd, points.starts[0], at);
         for value in &mut values {
             *value = math::tanh(*value);
@@ -23,7 +29,15 @@ impl Map for Tanh {
     }
 
     #[inline(always)]
-    fn partials<S: Simd>(&self, simd: S, params: &[f64], points: Points, at: usize, partials: &mut [f64], _stride: usize) {
+    fn partials<S: Simd>(
+        &self,
+        simd: S,
+        params: &[f64],
+        points: Points,
+        at: usize,
+        partials: &mut [f64],
+        _stride: usize,
+    ) {
         let [value] = self.value::<S, 1>(simd, params, points, at);
         store(value.mul_add(-value, 1.0), partials, 0);
     }

@@ -1,6 +1,9 @@
 //! Models, `identify` and the simulation of a fit.
 
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -19,14 +22,19 @@ type BlockSpec = (Vec<(usize, usize)>, usize, Option<ShapeSpec>);
 /// The inputs, one a row, and the output.
 type RecordingSpec<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>);
 /// The cost, the search, the bounds, whether to reject outliers, and the seed.
-type SettingsSpec<'py> = (String, Option<Bound<'py, PyAny>>, Option<PyReadonlyArray2<'py, f64>>, bool, u64);
+type SettingsSpec<'py> =
+    (String, Option<Bound<'py, PyAny>>, Option<PyReadonlyArray2<'py, f64>>, bool, u64);
 
 fn shape_from((name, size, activation, output): ShapeSpec) -> steadfit::Result<Shape> {
     Ok(match name.as_str() {
         "Tanh" => Shape::Tanh,
         "Polynomial" => Shape::Polynomial { degree: size },
         "PiecewiseLinear" => Shape::Piecewise { knots: size },
-        _ => Shape::Mlp(Mlp { hidden: size, activation: activation.parse()?, output: output.parse()? }),
+        _ => Shape::Mlp(Mlp {
+            hidden: size,
+            activation: activation.parse()?,
+            output: output.parse()?,
+        }),
     })
 }
 
@@ -48,7 +56,9 @@ fn spec_of(block: &Block) -> BlockSpec {
             Shape::Tanh => plain("Tanh", 0),
             Shape::Polynomial { degree } => plain("Polynomial", degree),
             Shape::Piecewise { knots } => plain("PiecewiseLinear", knots),
-            Shape::Mlp(mlp) => ("MLP".to_owned(), mlp.hidden, name(mlp.activation), name(mlp.output)),
+            Shape::Mlp(mlp) => {
+                ("MLP".to_owned(), mlp.hidden, name(mlp.activation), name(mlp.output))
+            }
         })
     };
     match block {
@@ -68,7 +78,9 @@ fn recordings_from<'a>(specs: &'a [RecordingSpec], inputs: usize) -> PyResult<Ve
     specs.iter().map(borrow).collect()
 }
 
-fn settings_from((cost, search, bounds, reject_outliers, seed): SettingsSpec) -> PyResult<Settings> {
+fn settings_from(
+    (cost, search, bounds, reject_outliers, seed): SettingsSpec,
+) -> PyResult<Settings> {
     let pairs = |bounds: PyReadonlyArray2<f64>| -> PyResult<_> {
         Ok(elements(&bounds)?.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect())
     };
@@ -130,7 +142,10 @@ impl Model {
     /// For each block, the first signal that it reads and how many it reads.
     #[getter]
     fn sources(&self) -> Vec<(usize, usize)> {
-        (0..self.0.blocks.len()).map(|block| self.0.block_sources(block)).map(|s| (s.start, s.len())).collect()
+        (0..self.0.blocks.len())
+            .map(|block| self.0.block_sources(block))
+            .map(|s| (s.start, s.len()))
+            .collect()
     }
 
     fn check(&self, params: PyReadonlyArray1<f64>) -> PyResult<()> {
@@ -166,9 +181,15 @@ impl Model {
         threads: Option<usize>,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (data, settings) = (recordings_from(&recordings, self.0.inputs)?, settings_from(settings)?);
+        let (data, settings) =
+            (recordings_from(&recordings, self.0.inputs)?, settings_from(settings)?);
         let run = if refine { identify::identify } else { identify::search_only };
-        fields_of(py, detached(py, threads, progress.as_ref(), |runtime| run(&self.0, &data, &settings, runtime))?)
+        fields_of(
+            py,
+            detached(py, threads, progress.as_ref(), |runtime| {
+                run(&self.0, &data, &settings, runtime)
+            })?,
+        )
     }
 
     /// `fixed` holds the parameters and the offset.
@@ -188,9 +209,16 @@ impl Model {
     }
 
     /// The noise and the signals' ranges, for a fit that did not gather them.
-    fn experience(&self, py: Python, params: Vec<f64>, recordings: Vec<RecordingSpec>) -> PyResult<(f64, Vec<(f64, f64)>)> {
+    fn experience(
+        &self,
+        py: Python,
+        params: Vec<f64>,
+        recordings: Vec<RecordingSpec>,
+    ) -> PyResult<(f64, Vec<(f64, f64)>)> {
         let data = recordings_from(&recordings, self.0.inputs)?;
-        let known = detached(py, Some(1), None, |runtime| Experience::from_rest(&self.0, &params, &data, runtime))?;
+        let known = detached(py, Some(1), None, |runtime| {
+            Experience::from_rest(&self.0, &params, &data, runtime)
+        })?;
         Ok((known.noise, known.ranges))
     }
 }
@@ -206,8 +234,11 @@ fn choose<'py>(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(Bound<'py, PyDict>, Vec<(Vec<BlockSpec>, f64)>)> {
     let (data, settings) = (recordings_from(&recordings, inputs)?, settings_from(settings)?);
-    let (fit, ranking) = detached(py, threads, progress.as_ref(), |runtime| identify::choose(&data, &settings, runtime))?;
-    let ranking = ranking.iter().map(|entry| (entry.blocks.iter().map(spec_of).collect(), entry.score));
+    let (fit, ranking) = detached(py, threads, progress.as_ref(), |runtime| {
+        identify::choose(&data, &settings, runtime)
+    })?;
+    let ranking =
+        ranking.iter().map(|entry| (entry.blocks.iter().map(spec_of).collect(), entry.score));
     Ok((fields_of(py, fit)?, ranking.collect()))
 }
 

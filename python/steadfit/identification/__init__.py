@@ -4,4 +4,16 @@ from ._fit import Fit
 from ._identify import identify
 from ._models import FIR, MLP, NARX, OE, Chain, Model, PiecewiseLinear, Polynomial, Tanh
 
-__all__ = ["FIR", "MLP", "NARX", "OE", "Chain", "Fit", "Model", "PiecewiseLinear", "Polynomial", "Tanh", "identify"]
+__all__ = [
+    "FIR",
+    "MLP",
+    "NARX",
+    "OE",
+    "Chain",
+    "Fit",
+    "Model",
+    "PiecewiseLinear",
+    "Polynomial",
+    "Tanh",
+    "identify",
+]

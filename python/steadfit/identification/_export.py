@@ -30,9 +30,14 @@ def _transfer(fit: "Fit", block: int | None) -> tuple[Floats, Floats]:
         if isinstance(link, Filter)
     )
     for (b,), f in others:
-        numerators, denominator = [np.convolve(each, b) for each in numerators], np.convolve(denominator, f)
+        numerators, denominator = (
+            [np.convolve(each, b) for each in numerators],
+            np.convolve(denominator, f),
+        )
     length = max(map(len, [*numerators, denominator]))
-    padded = np.array([np.pad(each, (0, length - len(each))) for each in [*numerators, denominator]])
+    padded = np.array(
+        [np.pad(each, (0, length - len(each))) for each in [*numerators, denominator]]
+    )
     return padded[:-1], padded[-1]
 
 

@@ -56,7 +56,12 @@ class Fit:
         stderr: Floats | None,
         experience: Experience | None,
     ) -> None:
-        self.model, self.params, self.offset, self.input_offset = model, params, offset, input_offset
+        self.model, self.params, self.offset, self.input_offset = (
+            model,
+            params,
+            offset,
+            input_offset,
+        )
         self.cost, self.cost_name, self.history = cost, cost_name, history
         self.dt, self.ranking = dt, ranking
         self.stderr = params * math.nan if stderr is None else stderr[:-1]
@@ -65,7 +70,9 @@ class Fit:
         self._gathered = experience
 
     def __repr__(self) -> str:
-        return f"<Fit of {self.model!r}: {self.fit_percent:.1f}% fit, {self._outliers.sum()} outliers>"
+        return (
+            f"<Fit of {self.model!r}: {self.fit_percent:.1f}% fit, {self._outliers.sum()} outliers>"
+        )
 
     @property
     def param_names(self) -> list[str]:
@@ -87,7 +94,9 @@ class Fit:
         """`100 (1 - |residuals| / |y - mean(y)|)` over the regular samples."""
         regular = self._regular
         measured = np.concatenate([y for _, y in self._log.recordings])[regular]
-        spread, error = (np.hypot.reduce(v) for v in (measured - measured.mean(), self._residuals[regular]))
+        spread, error = (
+            np.hypot.reduce(v) for v in (measured - measured.mean(), self._residuals[regular])
+        )
         return 100 * (1 - float(error) / float(spread)) if spread > 0 else math.nan
 
     @property
@@ -130,7 +139,9 @@ class Fit:
             return self._simulate(u, y0)
         if y0 is not None and not (is_several(y0) and len(y0) == len(u)):
             raise ValueError(f"y0 must be a list of {len(u)} arrays, one for each recording in u")
-        return [self._simulate(one, None if y0 is None else y0[index]) for index, one in enumerate(u)]
+        return [
+            self._simulate(one, None if y0 is None else y0[index]) for index, one in enumerate(u)
+        ]
 
     def _simulate(self, u: Any, y0: Any) -> Floats:
         inputs = as_inputs(u, names=self._log.input_names)
@@ -142,7 +153,9 @@ class Fit:
         if self.input_offset.any():
             inputs = inputs - self.input_offset[:, None]
         native = wired(self.model, len(inputs))
-        return native.simulate([*self.params.tolist(), self.offset], inputs, first, self._experience)
+        return native.simulate(
+            [*self.params.tolist(), self.offset], inputs, first, self._experience
+        )
 
     def summary(self) -> str:
         """The equation, the parameters with standard errors, the fit and tests of the residuals."""
@@ -193,7 +206,9 @@ class Fit:
             "cost": _spelled(np.array([self.cost]))[0],
             "history": _spelled(self.history),
             "dt": self.dt,
-            "ranking": [{"model": to_saved(model), "score": score} for model, score in self.ranking],
+            "ranking": [
+                {"model": to_saved(model), "score": score} for model, score in self.ranking
+            ],
             "noise": self._experience[0],
             "signal_ranges": self._experience[1],
             "input_names": log.input_names,
@@ -214,7 +229,10 @@ class Fit:
             return require_finite(array, name) if finite else array
 
         saved = content["recordings"]
-        log = read_log([np.array(each["u"]).T for each in saved], [np.array(each["y"], dtype=float) for each in saved])
+        log = read_log(
+            [np.array(each["u"]).T for each in saved],
+            [np.array(each["y"], dtype=float) for each in saved],
+        )
         names, name = content["input_names"], content["output_name"]
         log.input_names = None if names is None else [str(each) for each in names]
         log.output_name = None if name is None else str(name)
@@ -227,7 +245,9 @@ class Fit:
         samples = sum(len(y) for _, y in log.recordings)
         outliers = np.zeros(samples, dtype=bool)
         outliers[content["outliers"]] = True
-        ranges = [(low, high) for low, high in numbers("signal_ranges", native.n_signals, 2).tolist()]
+        ranges = [
+            (low, high) for low, high in numbers("signal_ranges", native.n_signals, 2).tolist()
+        ]
         return cls(
             model,
             log,

@@ -87,12 +87,18 @@ def identify(
     if not reject and any(np.isinf(output).any() for _, output in log.recordings):
         raise ValueError("y holds an infinite value: reject outliers, or mark it missing with NaN")
     native = None if model is None else wired(model, log.n_inputs)
-    limits = None if native is None or bounds is None else as_bounds(bounds, native.n_params, finite=not refine or search is not None)
+    limits = (
+        None
+        if native is None or bounds is None
+        else as_bounds(bounds, native.n_params, finite=not refine or search is not None)
+    )
     settings = (cost, search, limits, reject, seed_from(rng))
     ranking = []
     with progress_bar("identify", progress) as report:
         if native is None:
-            found, tried = core.choose(log.recordings, log.n_inputs, settings, thread_count(threads), report)
+            found, tried = core.choose(
+                log.recordings, log.n_inputs, settings, thread_count(threads), report
+            )
             ranking = [(from_specs(specs), score) for specs, score in tried]
         else:
             found = native.identify(log.recordings, settings, refine, thread_count(threads), report)

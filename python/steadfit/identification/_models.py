@@ -81,7 +81,11 @@ class Model:
                 f"params must have shape ({native.n_params},) or (candidates, {native.n_params}) "
                 f"for {self!r} with {len(inputs)} input(s); got {rows.shape}"
             )
-        batch = require_finite(rows, "params") if rows.ndim == 2 else require_finite(rows, "params")[None]
+        batch = (
+            require_finite(rows, "params")
+            if rows.ndim == 2
+            else require_finite(rows, "params")[None]
+        )
         if len(batch) * inputs.shape[1] > _MAX_OUTPUT_VALUES:
             raise ValueError(f"the output would pass the limit of {_MAX_OUTPUT_VALUES:,} values")
         outputs = np.empty((len(batch), inputs.shape[1]))
@@ -132,7 +136,9 @@ class Block(Model):
 
 
 def _pairs(counts: PerInput, delays: PerInput) -> list[tuple[int, int]]:
-    return [(int(count), int(delay)) for count, delay in np.broadcast(np.atleast_1d(counts), delays)]
+    return [
+        (int(count), int(delay)) for count, delay in np.broadcast(np.atleast_1d(counts), delays)
+    ]
 
 
 class Filter(Block):
@@ -186,7 +192,11 @@ class OE(Filter):
     nb: PerInput = 3
     nf: int = 2
     delay: PerInput = 0
-    _LIMITS: ClassVar = {"nb": (1, _MAX_TAPS, True), "nf": (0, _MAX_ORDER, False), "delay": (0, _MAX_DELAY, True)}
+    _LIMITS: ClassVar = {
+        "nb": (1, _MAX_TAPS, True),
+        "nf": (0, _MAX_ORDER, False),
+        "delay": (0, _MAX_DELAY, True),
+    }
 
     def _spec(self) -> Spec:
         return _pairs(self.nb, self.delay), self.nf, None
@@ -247,7 +257,9 @@ class PiecewiseLinear(Block):
     def _names(self, variables: list[str]) -> list[str]:
         suffixes = [f"_{name}" for name in variables] if len(variables) > 1 else [""]
         knots = range(1, self.knots + 1)
-        return [f"{part}{j}{suffix}" for suffix in suffixes for part in ("knot", "value") for j in knots]
+        return [
+            f"{part}{j}{suffix}" for suffix in suffixes for part in ("knot", "value") for j in knots
+        ]
 
 
 @dataclass(frozen=True)
@@ -300,7 +312,11 @@ class NARX(Block):
     nb: PerInput = 3
     delay: PerInput = 0
     f: Polynomial | MLP = Polynomial(3)  # noqa: RUF009 (it is immutable)
-    _LIMITS: ClassVar = {"na": (0, _MAX_ORDER, False), "nb": (1, _MAX_TAPS, True), "delay": (0, _MAX_DELAY, True)}
+    _LIMITS: ClassVar = {
+        "na": (0, _MAX_ORDER, False),
+        "nb": (1, _MAX_TAPS, True),
+        "delay": (0, _MAX_DELAY, True),
+    }
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -311,7 +327,10 @@ class NARX(Block):
         return _pairs(self.nb, self.delay), self.na, self.f._spec()[2]
 
     def _regressors(self, variables: list[str], output: str = "y") -> list[str]:
-        spans = [(output, range(1, self.na + 1)), *zip(variables, self._lags(len(variables)), strict=True)]
+        spans = [
+            (output, range(1, self.na + 1)),
+            *zip(variables, self._lags(len(variables)), strict=True),
+        ]
         return [lagged(name, lag) for name, span in spans for lag in span]
 
     def _names(self, variables: list[str]) -> list[str]:
@@ -344,7 +363,9 @@ class Chain(Model):
         return " >> ".join(map(repr, self._blocks))
 
 
-_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (FIR, OE, Tanh, Polynomial, PiecewiseLinear, MLP, NARX)}
+_KINDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (FIR, OE, Tanh, Polynomial, PiecewiseLinear, MLP, NARX)
+}
 
 
 def _joined(blocks: Sequence[Block]) -> Model:
@@ -355,7 +376,9 @@ def from_specs(specs: Sequence[Spec]) -> Model:
     """The model that the core chose."""
     blocks = []
     for pairs, feedback, shape in specs:
-        counts, delays = ([*c] if len(set(c)) > 1 else c[0] for c in zip(*pairs or [(0, 0)], strict=True))
+        counts, delays = (
+            [*c] if len(set(c)) > 1 else c[0] for c in zip(*pairs or [(0, 0)], strict=True)
+        )
         if shape is None:
             block: Any = OE(counts, feedback, delays) if feedback else FIR(counts, delays)
         else:
@@ -371,7 +394,9 @@ def to_saved(model: Model) -> list[dict[str, Any]]:
 
     def describe(block: Block) -> dict[str, Any]:
         settings = {field.name: getattr(block, field.name) for field in fields(block)}
-        nested = {name: describe(value) for name, value in settings.items() if isinstance(value, Block)}
+        nested = {
+            name: describe(value) for name, value in settings.items() if isinstance(value, Block)
+        }
         return {"block": type(block).__name__, **settings, **nested}
 
     return [describe(block) for block in model.blocks]

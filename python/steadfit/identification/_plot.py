@@ -44,7 +44,9 @@ def _over_time(fit: "Fit", response: Any, errors: Any) -> None:
     with np.errstate(invalid="ignore"):
         simulated = measured - fit._residuals
     style = {"rasterized": len(measured) > _MANY, "ls": "", "ms": 3}
-    response.plot(time[regular], measured[regular], marker=".", color="0.55", label="measured", **style)
+    response.plot(
+        time[regular], measured[regular], marker=".", color="0.55", label="measured", **style
+    )
     response.plot(time[regular], simulated[regular], color="C0", lw=1.2, label="model")
     # Far outliers would flatten the response, so they are drawn at the edge.
     low, high = response.get_ylim()
@@ -53,7 +55,9 @@ def _over_time(fit: "Fit", response: Any, errors: Any) -> None:
         label = "outlier (far ones at the edge)"
         shown = np.clip(measured[outliers], low, high)
         response.plot(time[outliers], shown, marker="x", color="C3", mew=0.7, label=label, **style)
-    response.set(title=f"{fit.model!r}: {fit.fit_percent:.1f}% fit", ylabel=as_label(fit._log.labels()[1]))
+    response.set(
+        title=f"{fit.model!r}: {fit.fit_percent:.1f}% fit", ylabel=as_label(fit._log.labels()[1])
+    )
     response.legend(loc="upper right", ncols=3, fontsize="small")
     errors.plot(time[regular], fit._residuals[regular], marker=".", color="C0", **style)
     errors.axhline(0, color="0.3", lw=0.8)
@@ -81,7 +85,9 @@ def _legend(axes: Any, labels: list[str]) -> None:
         axes.legend(axes.lines, [f" {label}" for label in labels], fontsize="small")
 
 
-def _frequency_response(fit: "Fit", block: Filter, params: Floats, signals: range, axes: Any) -> None:
+def _frequency_response(
+    fit: "Fit", block: Filter, params: Floats, signals: range, axes: Any
+) -> None:
     numerators, denominator = block._polynomials(params, len(signals))
     lowest = min(0.01, 1 / max(len(y) for _, y in fit._log.recordings))
     frequencies = np.geomspace(lowest, 0.5, 400)
@@ -94,7 +100,9 @@ def _frequency_response(fit: "Fit", block: Filter, params: Floats, signals: rang
     _legend(axes, _names(fit, signals))
 
 
-def _slices(block: Block, params: Floats, ranges: list[tuple[float, float]]) -> list[tuple[Floats, Floats]]:
+def _slices(
+    block: Block, params: Floats, ranges: list[tuple[float, float]]
+) -> list[tuple[Floats, Floats]]:
     """A static block's output along each variable, with the others at the middle of their range."""
     curves = []
     for index, (low, high) in enumerate(ranges):
@@ -114,7 +122,11 @@ def _nonlinearity(fit: "Fit", block: Block, params: Floats, signals: range, axes
     for signal, (x, y) in zip(signals, curves, strict=True):
         axes.plot(x + (fit.input_offset[signal] if signal < fit._log.n_inputs else 0), y)
     names = _names(fit, signals)
-    axes.set(title=repr(block), xlabel=names[0] if len(names) == 1 else "input", ylabel="output of the block")
+    axes.set(
+        title=repr(block),
+        xlabel=names[0] if len(names) == 1 else "input",
+        ylabel="output of the block",
+    )
     _legend(axes, names)
 
 
@@ -123,9 +135,15 @@ def _narx_slices(fit: "Fit", place: int, axes: Any) -> None:
     assert isinstance(block, NARX)
     known = fit._experience[1]
     ranges = [known[signals.stop]] * block.na
-    ranges += [known[s] for s, lags in zip(signals, block._lags(len(signals)), strict=True) for _ in lags]
+    ranges += [
+        known[s] for s, lags in zip(signals, block._lags(len(signals)), strict=True) for _ in lags
+    ]
     for x, y in _slices(block.f, params, ranges):
         axes.plot(np.linspace(0, 1, len(x)), y)
-    axes.set(title="f along each variable", xlabel="share of the variable's range", ylabel="output of the block")
+    axes.set(
+        title="f along each variable",
+        xlabel="share of the variable's range",
+        ylabel="output of the block",
+    )
     names = _names(fit, signals) if place == 0 else ["x"]
     _legend(axes, block._regressors(names))

@@ -38,7 +38,9 @@ def numbered(stem: str, count: int) -> list[str]:
 
 def is_several(values: Any) -> bool:
     """A list of arrays is several recordings. Nested lists are a matrix."""
-    return isinstance(values, list | tuple) and len(values) > 0 and getattr(values[0], "ndim", 0) > 0
+    return (
+        isinstance(values, list | tuple) and len(values) > 0 and getattr(values[0], "ndim", 0) > 0
+    )
 
 
 def column_names(values: Any) -> list[str] | None:
@@ -55,7 +57,9 @@ def as_inputs(u: Any, name: str = "u", names: list[str] | None = None) -> Floats
     if array.ndim == 1:
         return array[None]
     if array.ndim != 2:
-        raise ValueError(f"{name} must have shape (samples,) or (samples, inputs); got {array.shape}")
+        raise ValueError(
+            f"{name} must have shape (samples,) or (samples, inputs); got {array.shape}"
+        )
     given = column_names(u)
     if names is not None and given is not None and len(names) > 1 and given != names:
         if sorted(given) != sorted(names) or len(set(names)) < len(names):
@@ -90,7 +94,9 @@ def read_log(u: Any, y: Any) -> Log:
         if inputs.shape[1] != len(output):
             require_same_length(**{u_name: inputs.T, y_name: output})
         if recordings and len(inputs) != len(recordings[0][0]):
-            raise ValueError(f"{u_name} has {len(inputs)} inputs, but u[0] has {len(recordings[0][0])}")
+            raise ValueError(
+                f"{u_name} has {len(inputs)} inputs, but u[0] has {len(recordings[0][0])}"
+            )
         recordings.append((inputs.copy(), output.copy()))
     return Log(recordings, is_list, names, output_names[0] if output_names else None)
 

@@ -35,10 +35,20 @@ def summary(fit: "Fit") -> str:
         "Fit": f"{fit.fit_percent:.2f}% (free run, without the outliers)",
         "Cost": f"{fit.cost:.6g} ({fit.cost_name})",
     }
-    rows = zip([*fit.param_names, "offset"], [*fit.params, fit.offset], [*fit.stderr, fit.offset_stderr], strict=True)
+    rows = zip(
+        [*fit.param_names, "offset"],
+        [*fit.params, fit.offset],
+        [*fit.stderr, fit.offset_stderr],
+        strict=True,
+    )
     parameters = [("Parameter", "Estimate", "Std. error")]
     parameters += [(name, f"{value:.6g}", _error(error)) for name, value, error in rows]
-    sections = [_table(list(facts.items())), _equations(fit), _table(parameters), _table(_residual_tests(fit))]
+    sections = [
+        _table(list(facts.items())),
+        _equations(fit),
+        _table(parameters),
+        _table(_residual_tests(fit)),
+    ]
     if fit.ranking:
         ranks = [(repr(model), f"{score:.4g}") for model, score in fit.ranking[:_RANKS_SHOWN]]
         title = f"Ranking of {len(fit.ranking)} models (the simplest of equals first)"
@@ -58,7 +68,11 @@ def _table(rows: list[tuple[str, ...]]) -> list[str]:
 
 
 def _sum(coefficients: Floats | list[float], terms: list[str]) -> str:
-    pairs = [(c, "" if term == "1" else f" {term}") for c, term in zip(coefficients, terms, strict=True) if c]
+    pairs = [
+        (c, "" if term == "1" else f" {term}")
+        for c, term in zip(coefficients, terms, strict=True)
+        if c
+    ]
     text = " ".join(f"{'-' if c < 0 else '+'} {abs(c):.6g}{term}" for c, term in pairs)
     return (text[2:] if text.startswith("+") else "-" + text[2:]) if text else "0"
 
@@ -78,7 +92,9 @@ def _equations(fit: "Fit") -> list[str]:
         sides = _right_sides(block, params, signals, stem)
         signals = [stem] if len(sides) == 1 else numbered(f"{stem}_", len(sides))
         lines += [f"{name}[k] = {side}" for name, side in zip(signals, sides, strict=True)]
-    lines.append(f"{output}[k] = {signals[0]}[k] {'-' if fit.offset < 0 else '+'} {abs(fit.offset):.9g}")
+    lines.append(
+        f"{output}[k] = {signals[0]}[k] {'-' if fit.offset < 0 else '+'} {abs(fit.offset):.9g}"
+    )
     return lines
 
 
@@ -96,12 +112,17 @@ def _right_sides(block: Block, params: Floats, signals: list[str], own: str) -> 
         return [_sum(params, block._names(variables))]
     if isinstance(block, MLP):
         hidden, outputs = np.split(params, [-block.hidden - 1])
-        nodes = [_applied(block.activation, _sum(row, [*variables, "1"])) for row in hidden.reshape(block.hidden, -1)]
+        nodes = [
+            _applied(block.activation, _sum(row, [*variables, "1"]))
+            for row in hidden.reshape(block.hidden, -1)
+        ]
         return [_applied(block.output, _sum(outputs, [*nodes, "1"]))]
     if isinstance(block, PiecewiseLinear):
         knots = params.reshape(len(variables), 2, -1)
         points = [", ".join(f"({x:.6g}, {y:.6g})" for x, y in each.T) for each in knots]
-        return [f"lines through {each}, at {name}" for each, name in zip(points, variables, strict=True)]
+        return [
+            f"lines through {each}, at {name}" for each, name in zip(points, variables, strict=True)
+        ]
     return [_applied("tanh", name) for name in variables]
 
 
@@ -135,7 +156,9 @@ def _residual_tests(fit: "Fit") -> list[tuple[str, ...]]:
     shares = np.maximum(_correlation(present, present, lags), 1 / count)
     own = _correlation(errors, errors, lags)
     p_value = stats.chi2.sf(count * np.sum(own[1:] ** 2 / shares[1:]), lags)
-    verdict = "white" if p_value >= _LEVEL else "not white: noise or unmodelled dynamics have memory"
+    verdict = (
+        "white" if p_value >= _LEVEL else "not white: noise or unmodelled dynamics have memory"
+    )
     rows: list[tuple[str, ...]] = [(f"Residual tests, {lags} lags", "p-value", "Verdict at 1%")]
     rows.append(("Whiteness (Ljung-Box)", f"{p_value:.2g}", verdict))
     for index, name in enumerate(fit._log.labels()[0]):
@@ -147,6 +170,10 @@ def _residual_tests(fit: "Fit") -> list[tuple[str, ...]]:
         variance = max(2 * own @ _correlation(signal, signal, lags) - 1, 1.0) / len(whole)
         largest = np.abs(_correlation(errors, signal, lags)).max()
         p_value = min(1.0, 2 * (lags + 1) * stats.norm.sf(largest / np.sqrt(variance)))
-        verdict = "independent" if p_value >= _LEVEL else "correlated: the model misses some of its effect"
+        verdict = (
+            "independent"
+            if p_value >= _LEVEL
+            else "correlated: the model misses some of its effect"
+        )
         rows.append((f"Cross-correlation with {name}", f"{p_value:.2g}", verdict))
     return rows

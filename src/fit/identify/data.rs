@@ -103,7 +103,8 @@ pub fn output_bulk(data: &[Recording]) -> (f64, f64) {
     let mut sample = robust::sample_of(&outputs, &vec![false; outputs.len()]);
     let (centre, spread) = robust::location_and_scale(&mut sample);
     // A plant that mostly rests has a bulk of no width.
-    let mut distances: Vec<f64> = sample.iter().map(|y| (y - centre).abs()).filter(|&d| d > 0.0).collect();
+    let mut distances: Vec<f64> =
+        sample.iter().map(|y| (y - centre).abs()).filter(|&d| d > 0.0).collect();
     let fallback = if distances.is_empty() { 1.0 } else { median(&mut distances) };
     (centre, if spread > 0.0 { spread } else { fallback })
 }
@@ -135,7 +136,10 @@ impl Units {
         };
         Self {
             inputs: inputs.iter().zip(model.pinned()).map(standardise).collect(),
-            output: Affine { gain: if model.has_free_gain() { spread } else { 1.0 }, shift: centre },
+            output: Affine {
+                gain: if model.has_free_gain() { spread } else { 1.0 },
+                shift: centre,
+            },
         }
     }
 
@@ -147,7 +151,10 @@ impl Units {
                 inputs.extend(input.iter().map(undo(unit)));
             }
             let output = recording.output.iter().map(undo(self.output));
-            Recording { inputs: inputs.into(), output: output.map(|y| y.clamp(-FARTHEST, FARTHEST)).collect() }
+            Recording {
+                inputs: inputs.into(),
+                output: output.map(|y| y.clamp(-FARTHEST, FARTHEST)).collect(),
+            }
         };
         data.iter().map(convert).collect()
     }

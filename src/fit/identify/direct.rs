@@ -21,21 +21,28 @@ pub fn search(
 ) -> Result<Outcome> {
     let count = model.n_params();
     ensure!(count > 0, "the model has no parameters to search");
-    let denominators = || model.nodes.iter().filter(|node| matches!(node.kernel, Kernel::AllPole(_)));
+    let denominators =
+        || model.nodes.iter().filter(|node| matches!(node.kernel, Kernel::AllPole(_)));
     let mut space = bounds.map_or_else(|| vec![RANGE; count], <[_]>::to_vec);
     if bounds.is_none() {
         denominators().for_each(|node| space[node.params.clone()].fill((-1.0, 1.0)));
     }
     let decode = |genes: &mut [f64]| {
         if bounds.is_none() {
-            denominators().for_each(|node| poles::from_reflections(&mut genes[node.params.clone()]));
+            denominators()
+                .for_each(|node| poles::from_reflections(&mut genes[node.params.clone()]));
         }
         model.repair(genes);
     };
-    let is_allowed = |params: &[f64]| params.iter().zip(bounds.unwrap_or(&[])).all(|(p, (low, high))| low <= p && p <= high);
+    let is_allowed = |params: &[f64]| {
+        params.iter().zip(bounds.unwrap_or(&[])).all(|(p, (low, high))| low <= p && p <= high)
+    };
 
     let mut plain = ModelObjective::new(model, data, cost, runtime);
-    let needs_decoding = model.nodes.iter().any(|node| matches!(node.kernel, Kernel::AllPole(_) | Kernel::Piecewise(_)));
+    let needs_decoding = model
+        .nodes
+        .iter()
+        .any(|node| matches!(node.kernel, Kernel::AllPole(_) | Kernel::Piecewise(_)));
     let mut decoded = Vec::new();
     let mut objective = |batch: Batch<f64>, scores: &mut [f64]| {
         if !needs_decoding {
@@ -45,7 +52,8 @@ pub fn search(
         decoded.chunks_mut(count).for_each(decode);
         plain.score(Batch { genes: &decoded, ..batch }, scores)?;
         let rows = decoded.chunks(count).zip(scores);
-        rows.filter(|(params, _)| !is_allowed(params)).for_each(|(_, score)| *score = f64::INFINITY);
+        rows.filter(|(params, _)| !is_allowed(params))
+            .for_each(|(_, score)| *score = f64::INFINITY);
         Ok(())
     };
     let stop = Stop::within(2000 * count, 1e-7).reporting();

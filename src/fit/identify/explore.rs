@@ -74,11 +74,15 @@ pub fn explore(task: &Task, plan: Plan, known: Option<&[bool]>) -> Result<Lead> 
         let count = skips.len() * attempts.len();
         let results = task.runtime.map(30.0 * count as f64 * task.step_nanos(), count, |job| {
             let skip = &skips[job / attempts.len()];
-            let seed = plan.seed.wrapping_add((1 + round * 64 + job) as u64 * 0x9E37_79B9 + task.model.n_params() as u64);
+            let seed = plan.seed.wrapping_add(
+                (1 + round * 64 + job) as u64 * 0x9E37_79B9 + task.model.n_params() as u64,
+            );
             let mut starter = Starter::new(task, skip, plan.cost);
             let start = match (attempts[job % attempts.len()], &lead, &simpler, &seedling) {
                 (Attempt::Keep, Some(lead), ..) => lead.start(),
-                (Attempt::Grow, _, Some(simpler), Some(seedling)) => starter.grow(simpler, &seedling.start(), seed)?,
+                (Attempt::Grow, _, Some(simpler), Some(seedling)) => {
+                    starter.grow(simpler, &seedling.start(), seed)?
+                }
                 _ => starter.search(seed)?,
             };
             let mut refiner = task.refiner(&[]);
@@ -91,7 +95,8 @@ pub fn explore(task: &Task, plan: Plan, known: Option<&[bool]>) -> Result<Lead> 
         let best = results.iter().map(|result| result.0).fold(f64::INFINITY, f64::min);
         let ties = |squares: f64| squares <= best * (1.0 + SAME) + floor;
         let matched = results.iter().filter(|result| ties(result.0)).count();
-        let confirmed = lead.is_some() && ties(results[0].0) && (matched > 1 || attempts.len() == 1);
+        let confirmed =
+            lead.is_some() && ties(results[0].0) && (matched > 1 || attempts.len() == 1);
         let winners = results.chunks(attempts.len()).filter_map(|group| {
             group.iter().filter(|result| result.0.is_finite()).min_by(|a, b| a.0.total_cmp(&b.0))
         });
@@ -100,7 +105,11 @@ pub fn explore(task: &Task, plan: Plan, known: Option<&[bool]>) -> Result<Lead> 
             !winners.is_empty(),
             "no parameters of this model give a finite error on this data: check the units of u and y"
         );
-        let next = if plan.robust { cleanest(task, winners)? } else { Lead { outliers: masks[0].clone(), ..winners[0].clone() } };
+        let next = if plan.robust {
+            cleanest(task, winners)?
+        } else {
+            Lead { outliers: masks[0].clone(), ..winners[0].clone() }
+        };
         let moved = next.outliers.iter().zip(&masks[0]).filter(|(a, b)| a != b).count();
         masks = vec![next.outliers.clone()];
         lead = Some(next);
@@ -141,15 +150,22 @@ fn first_suspects(task: &Task) -> Vec<Vec<bool>> {
             window[..near.len()].copy_from_slice(near);
             crate::simd::sort::select(&mut window[..near.len()], near.len() / 2)
         });
-        jumps.extend(recording.output.iter().map(|y| if y.is_nan() { *y } else { y - medians.next().unwrap_or(0.0) }));
+        jumps.extend(
+            recording
+                .output
+                .iter()
+                .map(|y| if y.is_nan() { *y } else { y - medians.next().unwrap_or(0.0) }),
+        );
     }
     let (centre, spread) = output_bulk(task.data);
     let plant = task.refiner(&[]).problem;
     // A smooth signal is often its own running median, and those zeros say nothing of the noise.
     let is_zero: Vec<bool> = jumps.iter().map(|&jump| jump == 0.0).collect();
-    let scale = plant.scale(&jumps, &either(&task.missing, &is_zero), 0).clamp(0.1 * spread, spread);
+    let scale =
+        plant.scale(&jumps, &either(&task.missing, &is_zero), 0).clamp(0.1 * spread, spread);
     let spikes = plant.flag(&jumps, &task.missing, scale);
-    let far: Vec<bool> = task.measured.iter().map(|y| (y - centre).abs() > THRESHOLD * spread).collect();
+    let far: Vec<bool> =
+        task.measured.iter().map(|y| (y - centre).abs() > THRESHOLD * spread).collect();
     let both = either(&spikes, &far);
     if both == spikes { vec![spikes] } else { vec![both, spikes] }
 }

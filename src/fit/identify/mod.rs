@@ -46,7 +46,12 @@ impl Settings {
         Plan { cost: self.cost, robust, rounds, seed: self.seed }
     }
 
-    fn search_directly(&self, model: &Model, data: &[Recording], runtime: &Runtime) -> Result<crate::search::Outcome> {
+    fn search_directly(
+        &self,
+        model: &Model,
+        data: &[Recording],
+        runtime: &Runtime,
+    ) -> Result<crate::search::Outcome> {
         let method = (&self.search.unwrap_or_default(), self.seed);
         direct::search(model, data, method, self.cost, self.bounds.as_deref(), runtime)
     }
@@ -57,23 +62,42 @@ fn check(data: &[Recording], fewest: usize) -> Result<usize> {
     let samples: usize = data.iter().map(Recording::len).sum();
     ensure!(samples <= MAX_SAMPLES, "y has {samples} samples, and the limit is {MAX_SAMPLES}");
     let measured = data.iter().map(Recording::measured).sum();
-    ensure!(measured >= fewest, "y has {measured} measured samples, and this fit needs at least {fewest}");
+    ensure!(
+        measured >= fewest,
+        "y has {measured} measured samples, and this fit needs at least {fewest}"
+    );
     Ok(measured)
 }
 
 /// The search alone, on the data as it is: no rescaling, flagging, offset or initial state.
-pub fn search_only(model: &Model, data: &[Recording], settings: &Settings, runtime: &Runtime) -> Result<Fit> {
+pub fn search_only(
+    model: &Model,
+    data: &[Recording],
+    settings: &Settings,
+    runtime: &Runtime,
+) -> Result<Fit> {
     check(data, 1)?;
     Fit::of_search(model, data, settings.search_directly(model, data, runtime)?, runtime)
 }
 
 /// Searches, sheds the outliers, and refines without them.
-pub fn identify(model: &Model, data: &[Recording], settings: &Settings, runtime: &Runtime) -> Result<Fit> {
+pub fn identify(
+    model: &Model,
+    data: &[Recording],
+    settings: &Settings,
+    runtime: &Runtime,
+) -> Result<Fit> {
     identify_from(model, data, settings, None, runtime)
 }
 
 /// [`identify`], where `hint` is a solution in standard units that competes with those it finds.
-fn identify_from(model: &Model, data: &[Recording], settings: &Settings, hint: Option<&[f64]>, runtime: &Runtime) -> Result<Fit> {
+fn identify_from(
+    model: &Model,
+    data: &[Recording],
+    settings: &Settings,
+    hint: Option<&[f64]>,
+    runtime: &Runtime,
+) -> Result<Fit> {
     let count = model.n_params();
     ensure!(
         count <= MAX_REFINED_PARAMS,
@@ -92,7 +116,8 @@ fn identify_from(model: &Model, data: &[Recording], settings: &Settings, hint: O
     lead.history.iter_mut().for_each(|cost| *cost *= cost_unit);
     runtime.report(0.9);
 
-    let tolerance = if settings.cost == Cost::Squared { 1e-9 } else { (1e-3 / samples as f64).min(1e-6) };
+    let tolerance =
+        if settings.cost == Cost::Squared { 1e-9 } else { (1e-3 / samples as f64).min(1e-6) };
     let effort = Effort { steps: 100, tolerance };
     let own = Units::about(&rest).apply(data);
     let user = Task::with_state(model, &own, resolution, runtime, task.has_state);
@@ -102,41 +127,69 @@ fn identify_from(model: &Model, data: &[Recording], settings: &Settings, hint: O
         lead.point = better(&task, &[], plan, lead.point.params, &found.x)?;
         lead.history = found.history.iter().map(|cost| cost * cost_unit).collect();
     }
-    let mut outliers = refiner.finish(&mut lead.point, settings.cost, settings.reject_outliers, effort)?;
+    let mut outliers =
+        refiner.finish(&mut lead.point, settings.cost, settings.reject_outliers, effort)?;
 
     let mut solution = lead.point.params;
     let mut extents = refiner.problem.extents(&solution, 0..model.n_signals())?;
     let level = {
         let seen = extents[model.last().signal];
         let place = |value: f64| units.output.of(value + solution[count]);
-        operating_point(&crate::model::gauge::Extent { mean: place(seen.mean), low: place(seen.low), high: place(seen.high), ..seen })
+        operating_point(&crate::model::gauge::Extent {
+            mean: place(seen.mean),
+            low: place(seen.low),
+            high: place(seen.high),
+            ..seen
+        })
     };
-    let inputs = units.inputs.iter().zip(&rest).map(|(unit, rest)| Affine { shift: unit.shift - rest, ..*unit });
-    let mut constraints = model.restate(&mut solution, &mut extents, &inputs.collect::<Vec<_>>(), units.output, level);
+    let inputs = units
+        .inputs
+        .iter()
+        .zip(&rest)
+        .map(|(unit, rest)| Affine { shift: unit.shift - rest, ..*unit });
+    let mut constraints = model.restate(
+        &mut solution,
+        &mut extents,
+        &inputs.collect::<Vec<_>>(),
+        units.output,
+        level,
+    );
 
     if let Some(bounds) = &settings.bounds {
-        let is_within = |params: &[f64]| params.iter().zip(bounds).all(|(p, (low, high))| low <= p && p <= high);
+        let is_within = |params: &[f64]| {
+            params.iter().zip(bounds).all(|(p, (low, high))| low <= p && p <= high)
+        };
         if settings.search.is_some() || !is_within(&solution) {
             let found = settings.search_directly(model, &own, runtime)?;
             let mut bounds = bounds.clone();
             bounds.extend(model.has_free_level().then_some((level, level)));
             let mut point = better(&user, &bounds, plan, solution, &found.x)?;
             let mut refiner = user.refiner(&bounds);
-            outliers = refiner.finish(&mut point, settings.cost, settings.reject_outliers, effort)?;
+            outliers =
+                refiner.finish(&mut point, settings.cost, settings.reject_outliers, effort)?;
             (solution, lead.history) = (point.params, found.history);
             extents = refiner.problem.extents(&solution, 0..model.n_signals())?;
             // The bounds come before the rule for redundant gains and constants.
             let (mut ruled, mut moved) = (solution.clone(), extents.clone());
-            constraints = model.restate(&mut ruled, &mut moved, &vec![Affine::IDENTITY; model.inputs], Affine::IDENTITY, level);
+            constraints = model.restate(
+                &mut ruled,
+                &mut moved,
+                &vec![Affine::IDENTITY; model.inputs],
+                Affine::IDENTITY,
+                level,
+            );
             if is_within(&ruled) {
                 (solution, extents) = (ruled, moved);
             } else {
-                let held = (0..bounds.len()).filter(|&p| solution[p] <= bounds[p].0 || solution[p] >= bounds[p].1);
-                constraints = held.map(|p| (0..=count).map(|q| f64::from(p == q)).collect()).collect();
+                let held = (0..bounds.len())
+                    .filter(|&p| solution[p] <= bounds[p].0 || solution[p] >= bounds[p].1);
+                constraints =
+                    held.map(|p| (0..=count).map(|q| f64::from(p == q)).collect()).collect();
             }
         }
     }
-    let refined = report::Refined { solution, outliers, constraints, extents, history: lead.history, rest };
+    let refined =
+        report::Refined { solution, outliers, constraints, extents, history: lead.history, rest };
     Fit::of_refinement(&user, data, refined, settings)
 }
 
@@ -155,7 +208,8 @@ fn lead_on_all(task: &Task, plan: Plan, hint: Option<&[f64]>) -> Result<Lead> {
     let model = task.model;
     let part = excerpt(task.data, excerpt_budget(model, task.measured.len()));
     let mut leads = Vec::new();
-    let on_excerpt = part.as_ref().map(|part| Task::new(model, part, task.resolution, task.runtime));
+    let on_excerpt =
+        part.as_ref().map(|part| Task::new(model, part, task.resolution, task.runtime));
     let explored = on_excerpt.as_ref().unwrap_or(task);
     let found = explore(explored, plan, None)?;
     if part.is_none() && hint.is_none() {
@@ -182,7 +236,13 @@ fn with_states(task: &Task, fixed: &[f64], experience: &Experience) -> Result<Ve
 }
 
 /// Whichever of a solution and some parameters from a direct search leads to the better fit.
-fn better(task: &Task, bounds: &[(f64, f64)], plan: Plan, solution: Vec<f64>, params: &[f64]) -> Result<Point> {
+fn better(
+    task: &Task,
+    bounds: &[(f64, f64)],
+    plan: Plan,
+    solution: Vec<f64>,
+    params: &[f64],
+) -> Result<Point> {
     const EFFORT: Effort = Effort { steps: 50, tolerance: 1e-4 };
     let mut refiner = task.refiner(bounds);
     let mut from_rest = params.to_vec();

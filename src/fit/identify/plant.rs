@@ -33,14 +33,27 @@ pub struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    pub fn new(model: &'a Model, data: &'a [Recording], resolution: f64, runtime: &'a Runtime) -> Self {
-        let known = |r: &Recording| r.output.iter().skip(model.last().known_from).filter(|y| !y.is_nan()).count();
+    pub fn new(
+        model: &'a Model,
+        data: &'a [Recording],
+        resolution: f64,
+        runtime: &'a Runtime,
+    ) -> Self {
+        let known = |r: &Recording| {
+            r.output.iter().skip(model.last().known_from).filter(|y| !y.is_nan()).count()
+        };
         let spare = data.iter().map(|r| known(r).saturating_sub(model.n_states())).sum::<usize>();
         let has_state = 2 * spare > 3 * (model.n_params() + 1);
         Self::with_state(model, data, resolution, runtime, has_state)
     }
 
-    pub fn with_state(model: &'a Model, data: &'a [Recording], resolution: f64, runtime: &'a Runtime, has_state: bool) -> Self {
+    pub fn with_state(
+        model: &'a Model,
+        data: &'a [Recording],
+        resolution: f64,
+        runtime: &'a Runtime,
+        has_state: bool,
+    ) -> Self {
         let lead_in = if has_state { model.last().known_from } else { 0 };
         let unknown = |(t, y): (usize, &f64)| t < lead_in || y.is_nan();
         let missing = data.iter().flat_map(|r| r.output.iter().enumerate().map(unknown)).collect();
@@ -75,7 +88,13 @@ impl<'a> Task<'a> {
     pub fn refiner<'b>(&'b self, bounds: &'b [(f64, f64)]) -> Refiner<'b, Plant<'b>> {
         let mut plant = Plant::new(self, 0..self.model.n_params(), true, 0..self.states_each());
         plant.offset_is_free = bounds.len() <= self.model.n_params();
-        Refiner { problem: plant, missing: &self.missing, bounds, resolution: self.resolution, runtime: self.runtime }
+        Refiner {
+            problem: plant,
+            missing: &self.missing,
+            bounds,
+            resolution: self.resolution,
+            runtime: self.runtime,
+        }
     }
 }
 
@@ -91,9 +110,22 @@ pub struct Plant<'a> {
 }
 
 impl<'a> Plant<'a> {
-    pub fn new(task: &'a Task, params: Range<usize>, with_offset: bool, states: Range<usize>) -> Self {
+    pub fn new(
+        task: &'a Task,
+        params: Range<usize>,
+        with_offset: bool,
+        states: Range<usize>,
+    ) -> Self {
         let simulator = Simulator::new(task.model, Layout::Time);
-        Self { task, simulator, sensitivity: None, params, with_offset, states, offset_is_free: false }
+        Self {
+            task,
+            simulator,
+            sensitivity: None,
+            params,
+            with_offset,
+            states,
+            offset_is_free: false,
+        }
     }
 
     /// The entries of a solution that the normal equations are in, in their order.
@@ -153,14 +185,16 @@ impl<'a> Plant<'a> {
     /// sample in which anything happens would be an outlier.
     fn active_scale(&self, residuals: &[f64], missing: &[bool]) -> f64 {
         const FEWEST: usize = 60;
-        let modelled: Vec<f64> = self.task.measured.iter().zip(residuals).map(|(y, r)| y - r).collect();
+        let modelled: Vec<f64> =
+            self.task.measured.iter().zip(residuals).map(|(y, r)| y - r).collect();
         let mut sample = robust::sample_of(&modelled, missing);
         if sample.len() < 2 * FEWEST {
             return 0.0;
         }
         let usual = median(&mut sample);
         let reach = sample.iter().map(|y| (y - usual).abs()).sum::<f64>() / sample.len() as f64;
-        let quiet: Vec<bool> = modelled.iter().zip(missing).map(|(y, &m)| m | ((y - usual).abs() <= reach)).collect();
+        let quiet: Vec<bool> =
+            modelled.iter().zip(missing).map(|(y, &m)| m | ((y - usual).abs() <= reach)).collect();
         let mut active = robust::sample_of(residuals, &quiet);
         if active.len() < FEWEST { 0.0 } else { robust::scale(&mut active, 0).min(reach / 2.0) }
     }
@@ -174,8 +208,12 @@ impl Problem for Plant<'_> {
         for (index, recording) in data.iter().enumerate() {
             let own = rest.split_off_mut(..recording.len()).expect("one residual a sample");
             self.run(solution, index, usize::MAX, model.nodes.len(), |simulator, chunk| {
-                let pairs = recording.output[chunk.clone()].iter().zip(simulator.output(chunk.len()));
-                own[chunk].iter_mut().zip(pairs).for_each(|(r, (y, output))| *r = y - offset - output);
+                let pairs =
+                    recording.output[chunk.clone()].iter().zip(simulator.output(chunk.len()));
+                own[chunk]
+                    .iter_mut()
+                    .zip(pairs)
+                    .for_each(|(r, (y, output))| *r = y - offset - output);
             })?;
         }
         Ok(())
@@ -205,10 +243,17 @@ impl Problem for Plant<'_> {
                 sensitivity.advance(simulator, &chunk, has_state);
                 let (columns, stride) = sensitivity.output();
                 let (samples, steps) = (first + chunk.start..first + chunk.end, chunk.len());
-                columns[(count - 1) * stride..][..steps].copy_from_slice(&residuals[samples.clone()]);
+                columns[(count - 1) * stride..][..steps]
+                    .copy_from_slice(&residuals[samples.clone()]);
                 padded[..steps].copy_from_slice(&weights[samples]);
                 padded[steps..].fill(0.0);
-                add_gram(columns, stride, count, &padded[..steps.next_multiple_of(LANES)], &mut products);
+                add_gram(
+                    columns,
+                    stride,
+                    count,
+                    &padded[..steps.next_multiple_of(LANES)],
+                    &mut products,
+                );
             })?;
             normal.add(&products, count);
             first += recording.len();

@@ -6,8 +6,7 @@ use super::Settings;
 use super::data::{Recording, outputs};
 use super::plant::{Plant, Task};
 use super::state::Experience;
-use crate::cost::Cost;
-use crate::fit::refine::{Problem, either, kept};
+use crate::fit::refine::{Problem, either, kept, noise};
 use crate::model::gauge::Extent;
 use crate::model::{Block, Lags, Model};
 use crate::search::Outcome;
@@ -42,12 +41,23 @@ pub struct Refined {
 }
 
 impl Fit {
-    pub(super) fn of_search(model: &Model, data: &[Recording], outcome: Outcome, runtime: &Runtime) -> Result<Self> {
+    pub(super) fn of_search(
+        model: &Model,
+        data: &[Recording],
+        outcome: Outcome,
+        runtime: &Runtime,
+    ) -> Result<Self> {
         let mut residuals = Vec::new();
         for recording in data {
             let first = residuals.len();
             residuals.resize(first + recording.len(), 0.0);
-            crate::fit::evaluate::evaluate(model, &outcome.x, &recording.inputs, &mut residuals[first..], runtime)?;
+            crate::fit::evaluate::evaluate(
+                model,
+                &outcome.x,
+                &recording.inputs,
+                &mut residuals[first..],
+                runtime,
+            )?;
             residuals[first..].iter_mut().zip(&*recording.output).for_each(|(r, y)| *r = y - *r);
         }
         Ok(Self {
@@ -65,22 +75,29 @@ impl Fit {
     }
 
     /// `task` holds `data` about its operating point.
-    pub(super) fn of_refinement(task: &Task, data: &[Recording], refined: Refined, settings: &Settings) -> Result<Self> {
+    pub(super) fn of_refinement(
+        task: &Task,
+        data: &[Recording],
+        refined: Refined,
+        settings: &Settings,
+    ) -> Result<Self> {
         let Refined { solution, mut outliers, constraints, extents, mut history, rest } = refined;
         let count = task.model.n_params();
         let mut refiner = task.refiner(&[]);
         let point = refiner.at(solution)?;
         let skip = either(&task.missing, &outliers);
-        let mut regular = kept(&point.residuals, &skip);
+        let regular = kept(&point.residuals, &skip);
         ensure!(
             point.params.iter().chain(&regular).all(|value| value.is_finite()),
             "the parameters are too large or too small for floating point in these units: rescale u or y"
         );
         let weights: Vec<f64> = skip.iter().map(|&skip| f64::from(!skip)).collect();
         let normal = refiner.problem.normal(&point.params, &vec![0.0; skip.len()], &weights)?;
-        let noise = error_scale(&mut regular, settings.cost, point.params.len() - constraints.len().min(count));
+        let noise =
+            noise(regular, settings.cost, point.params.len() - constraints.len().min(count));
         let variances = normal.covariance(&constraints).diagonal();
-        let stderr = variances.iter().map(|&v| if v.is_finite() { noise * v.sqrt() } else { v }).collect();
+        let stderr =
+            variances.iter().map(|&v| if v.is_finite() { noise * v.sqrt() } else { v }).collect();
 
         let experience = Experience::new(refiner.scale(&point), &extents);
         let (mut residuals, offset) = (point.residuals, point.params[count]);
@@ -91,7 +108,9 @@ impl Fit {
                 if experience.blames_the_past(y - offset, residuals[t]) {
                     residuals[t] = 0.0;
                 }
-                outliers[t] = settings.reject_outliers && !experience.is_plausible(y - offset) && residuals[t].abs() > crate::fit::robust::THRESHOLD * experience.noise;
+                outliers[t] = settings.reject_outliers
+                    && !experience.is_plausible(y - offset)
+                    && residuals[t].abs() > crate::fit::robust::THRESHOLD * experience.noise;
             }
         }
         let unmeasured: Vec<bool> = residuals.iter().map(|r| r.is_nan()).collect();
@@ -118,23 +137,15 @@ fn falling_to(mut history: Vec<f64>, last: f64) -> Vec<f64> {
     history
 }
 
-/// The factor on standard errors that belongs to an estimator, from its regular residuals.
-fn error_scale(residuals: &mut [f64], cost: Cost, fitted: usize) -> f64 {
-    let freedom = residuals.len().saturating_sub(fitted);
-    if freedom < 2 {
-        return f64::INFINITY;
-    }
-    let _ = cost;
-    (residuals.iter().map(|r| r * r).sum::<f64>() / freedom as f64).sqrt()
-}
-
 /// Whether as many lags of the inputs as the first filter has parameters are independent.
 fn is_excited(task: &Task) -> Result<bool> {
     const MOST_LAGS: usize = 256;
     let lags = match &task.model.blocks[0] {
         Block::Filter { lags, poles } | Block::Narx { lags, feedback: poles, .. } => {
             let extra = if task.model.inputs == 1 { *poles } else { 0 };
-            lags.iter().map(|l| Lags { count: (l.count + extra).min(MOST_LAGS), delay: 0 }).collect()
+            lags.iter()
+                .map(|l| Lags { count: (l.count + extra).min(MOST_LAGS), delay: 0 })
+                .collect()
         }
         Block::Static(_) => vec![Lags { count: 1, delay: 0 }],
     };

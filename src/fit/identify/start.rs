@@ -72,7 +72,15 @@ impl<'a> Starter<'a> {
             Ok(())
         };
         let bounds = vec![(-1.0, 1.0); dimensions];
-        let outcome = search::minimize(&method, &bounds, &[], Stop::default(), seed, &mut objective, task.runtime)?;
+        let outcome = search::minimize(
+            &method,
+            &bounds,
+            &[],
+            Stop::default(),
+            seed,
+            &mut objective,
+            task.runtime,
+        )?;
         Ok(Start { solution: self.decode(&outcome.x)?.0, history: outcome.history })
     }
 
@@ -93,7 +101,8 @@ impl<'a> Starter<'a> {
                     }
                 }
                 Kernel::Polynomial(polynomial) => {
-                    let damp = |(c, term): (&mut f64, &Vec<usize>)| *c /= 3f64.powi(term.len() as i32 - 1);
+                    let damp =
+                        |(c, term): (&mut f64, &Vec<usize>)| *c /= 3f64.powi(term.len() as i32 - 1);
                     params.iter_mut().zip(polynomial.terms()).for_each(damp);
                     params[0] = 0.0;
                 }
@@ -120,17 +129,23 @@ impl<'a> Starter<'a> {
                 let Some(driver) = task.model.driver(first) else { return Ok(()) };
                 let gain = 0.5 / extents[0].size();
                 if gain.is_finite() {
-                    driver.change_output(&mut solution[driver.params.clone()], Affine { gain, shift: 0.0 });
+                    driver.change_output(
+                        &mut solution[driver.params.clone()],
+                        Affine { gain, shift: 0.0 },
+                    );
                     let states = task.model.nodes[first - task.model.inputs].states.clone();
                     for r in (0..task.data.len()).filter(|_| task.has_state) {
-                        solution[task.state_of(r)][states.clone()].iter_mut().for_each(|s| *s *= gain);
+                        solution[task.state_of(r)][states.clone()]
+                            .iter_mut()
+                            .for_each(|s| *s *= gain);
                     }
                 }
             }
             Kernel::Piecewise(line) => {
                 let (low, high) = (extents[0].low, extents[0].high);
                 let width = if high > low { high - low } else { 1.0 };
-                (0..line.knots).for_each(|j| params[j] = low + width * j as f64 / (line.knots - 1) as f64);
+                (0..line.knots)
+                    .for_each(|j| params[j] = low + width * j as f64 / (line.knots - 1) as f64);
             }
             _ => {
                 for (variable, extent) in extents.iter().enumerate() {
@@ -145,11 +160,18 @@ impl<'a> Starter<'a> {
     /// Sets the entries in which the output is linear by least squares, and returns the cost.
     fn solve(&mut self, solution: &mut [f64]) -> Result<f64> {
         self.plant.residuals(solution, &mut self.residuals)?;
-        self.residuals.iter_mut().zip(self.skip).for_each(|(r, &skip)| *r = if skip { 0.0 } else { *r });
+        self.residuals
+            .iter_mut()
+            .zip(self.skip)
+            .for_each(|(r, &skip)| *r = if skip { 0.0 } else { *r });
         let normal = self.plant.normal(solution, &self.residuals, &self.weights)?;
         let ridge: Vec<f64> = normal.diagonal().iter().map(|d| d * 1e-10).collect();
         let Some(step) = normal.step(&ridge) else { return Ok(f64::INFINITY) };
-        self.plant.unknowns().into_iter().zip(step).for_each(|(entry, step)| solution[entry] += step);
+        self.plant
+            .unknowns()
+            .into_iter()
+            .zip(step)
+            .for_each(|(entry, step)| solution[entry] += step);
         self.plant.residuals(solution, &mut self.residuals)?;
         Ok(self.cost.of(&mut kept(&self.residuals, self.skip)))
     }
@@ -169,7 +191,8 @@ impl<'a> Starter<'a> {
             }
             for node in model.nodes.iter().filter(|node| node.block == block) {
                 let (feeds, poles) = theirs.unwrap_or(&[1.0]).split_at(node.feeds().len());
-                let weights: Vec<f64> = poles.iter().map(|f| -f).chain(feeds.iter().copied()).collect();
+                let weights: Vec<f64> =
+                    poles.iter().map(|f| -f).chain(feeds.iter().copied()).collect();
                 // Until the signals' sizes are known, a network has to be linear over any.
                 let huge = vec![1e6; model.n_signals()];
                 imitate_sum(node, &mut solution[node.params.clone()], &weights, &huge, &mut rng);
@@ -181,7 +204,13 @@ impl<'a> Starter<'a> {
                 Kernel::Mlp(_) => {
                     let extents = self.plant.extents(&solution, 0..node.signal + 1)?;
                     let sizes: Vec<f64> = extents.iter().map(|e| e.size().max(1e-100)).collect();
-                    imitate_sum(node, &mut solution[node.params.clone()], &weights, &sizes, &mut rng);
+                    imitate_sum(
+                        node,
+                        &mut solution[node.params.clone()],
+                        &weights,
+                        &sizes,
+                        &mut rng,
+                    );
                 }
                 Kernel::Piecewise(line) => {
                     self.adapt(node, &mut solution)?;
@@ -199,10 +228,18 @@ impl<'a> Starter<'a> {
 }
 
 /// Sets a node to the weighted sum of its variables, given the sizes of all signals.
-fn imitate_sum(node: &Node, params: &mut [f64], weights: &[f64], sizes: &[f64], rng: &mut Xoshiro256PlusPlus) {
+fn imitate_sum(
+    node: &Node,
+    params: &mut [f64],
+    weights: &[f64],
+    sizes: &[f64],
+    rng: &mut Xoshiro256PlusPlus,
+) {
     match node.kernel {
         Kernel::Polynomial(_) => params[1..=weights.len()].copy_from_slice(weights),
-        Kernel::Piecewise(line) => (0..params.len()).for_each(|p| params[p] = (p % line.knots) as f64),
+        Kernel::Piecewise(line) => {
+            (0..params.len()).for_each(|p| params[p] = (p % line.knots) as f64)
+        }
         Kernel::Mlp(mlp) => {
             let (hidden, outputs) = params.split_at_mut(mlp.output_layer(weights.len()));
             for unit in hidden.chunks_mut(weights.len() + 1) {
@@ -217,7 +254,8 @@ fn imitate_sum(node: &Node, params: &mut [f64], weights: &[f64], sizes: &[f64], 
             let squeeze = if node.order() > 0 { 0.05 } else { 0.3 } / sizes[node.signal];
             hidden.iter_mut().zip(weights).for_each(|(weight, w)| *weight = squeeze * w);
             hidden[weights.len()] = 0.0;
-            let (slope, centre) = if mlp.activation == Activation::Sigmoid { (0.25, 0.5) } else { (1.0, 0.0) };
+            let (slope, centre) =
+                if mlp.activation == Activation::Sigmoid { (0.25, 0.5) } else { (1.0, 0.0) };
             outputs.fill(0.0);
             outputs[0] = 1.0 / (slope * squeeze);
             outputs[mlp.hidden] = -centre * outputs[0];
@@ -241,7 +279,8 @@ pub fn guess_state(plant: &mut Plant, node: &Node, solution: &mut [f64]) -> Resu
                 (sum, count) = (sum + value, count + 1.0);
             }
         })?;
-        solution[task.state_of(recording)][node.states.clone()].fill(sum / f64::max(count, 1.0) / at_rest);
+        solution[task.state_of(recording)][node.states.clone()]
+            .fill(sum / f64::max(count, 1.0) / at_rest);
     }
     Ok(())
 }
@@ -258,14 +297,17 @@ impl Simpler {
     pub fn of(model: &Model) -> Result<Option<Self>> {
         let is_static = |block: &Block| matches!(block, Block::Static(_));
         let has_narx = model.has_narx();
-        if !has_narx && (model.blocks.iter().all(is_static) || !model.blocks.iter().any(is_static)) {
+        if !has_narx && (model.blocks.iter().all(is_static) || !model.blocks.iter().any(is_static))
+        {
             return Ok(None);
         }
         let (mut blocks, mut sources) = (Vec::new(), Vec::new());
         for (index, block) in model.blocks.iter().enumerate() {
             let joins = model.nodes.iter().any(|node| node.block == index && node.taps.len() > 1);
             let stand_in = match block {
-                Block::Narx { lags, feedback, .. } => Some(Block::Filter { lags: lags.clone(), poles: *feedback }),
+                Block::Narx { lags, feedback, .. } => {
+                    Some(Block::Filter { lags: lags.clone(), poles: *feedback })
+                }
                 Block::Static(Shape::Polynomial { .. } | Shape::Mlp(_)) if joins && !has_narx => {
                     Some(Block::Filter { lags: vec![Lags { count: 1, delay: 0 }], poles: 0 })
                 }

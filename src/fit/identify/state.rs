@@ -1,8 +1,8 @@
 //! The initial state that explains a recording's first outputs, for parameters that are known.
 
 use super::data::{Recording, output_bulk};
-use super::resolution;
 use super::plant::{Plant, Task};
+use super::resolution;
 use super::start::guess_state;
 use crate::cost::Cost;
 use crate::fit::loss::Loss;
@@ -11,7 +11,7 @@ use crate::fit::refine::{Effort, Point, Problem, Refiner, kept};
 use crate::fit::robust::THRESHOLD;
 use crate::model::gauge::Extent;
 use crate::model::{Kernel, Model};
-use crate::{Result, Runtime};
+use crate::{Result, Runtime, ensure};
 
 const EFFORT: Effort = Effort { steps: 30, tolerance: 1e-6 };
 
@@ -46,12 +46,20 @@ impl Experience {
     }
 
     /// What `params` show on `data`, simulated from rest with no offset.
-    pub fn from_rest(model: &Model, params: &[f64], data: &[Recording], runtime: &Runtime) -> Result<Self> {
+    pub fn from_rest(
+        model: &Model,
+        params: &[f64],
+        data: &[Recording],
+        runtime: &Runtime,
+    ) -> Result<Self> {
         model.check(params)?;
         let task = Task::with_state(model, data, resolution(output_bulk(data)), runtime, false);
         let mut refiner = task.refiner(&[]);
         let point = refiner.at([params, &[0.0]].concat())?;
-        Ok(Self::new(refiner.scale(&point), &refiner.problem.extents(&point.params, 0..model.n_signals())?))
+        Ok(Self::new(
+            refiner.scale(&point),
+            &refiner.problem.extents(&point.params, 0..model.n_signals())?,
+        ))
     }
 
     /// Whether the model's output, less the offset, could be anywhere near `value`.
@@ -69,7 +77,13 @@ impl Experience {
 }
 
 /// `fixed` holds the parameters and the offset.
-pub fn initial_state(model: &Model, fixed: &[f64], head: Recording, experience: &Experience, runtime: &Runtime) -> Result<Vec<f64>> {
+pub fn initial_state(
+    model: &Model,
+    fixed: &[f64],
+    head: Recording,
+    experience: &Experience,
+    runtime: &Runtime,
+) -> Result<Vec<f64>> {
     const LEVELS: usize = 7;
     if model.n_states() == 0 {
         return Ok(Vec::new());
@@ -89,7 +103,8 @@ pub fn initial_state(model: &Model, fixed: &[f64], head: Recording, experience: 
     let settled = settled.split_off(fixed.len());
     let last = model.last();
     let mut measured = settled.clone();
-    let mut outputs = data[0].output.iter().skip(last.known_from).map(|y| y - fixed[model.n_params()]);
+    let mut outputs =
+        data[0].output.iter().skip(last.known_from).map(|y| y - fixed[model.n_params()]);
     let mut latest = None;
     for value in &mut measured[last.states.clone()] {
         latest = outputs.next().filter(|y| experience.is_plausible(*y)).or(latest);
@@ -107,7 +122,8 @@ pub fn initial_state(model: &Model, fixed: &[f64], head: Recording, experience: 
     }));
 
     let (missing, resolution) = (&task.missing[..], experience.noise);
-    let mut refiner = Refiner { problem: Start { plant, fixed }, missing, bounds: &[], resolution, runtime };
+    let mut refiner =
+        Refiner { problem: Start { plant, fixed }, missing, bounds: &[], resolution, runtime };
     let loss = Loss::cauchy(experience.noise);
     let mut best: Option<(f64, Point)> = None;
     for guess in guesses {
@@ -134,7 +150,10 @@ pub fn simulate(
     experience: &Experience,
     runtime: &Runtime,
 ) -> Result<Vec<f64>> {
-    let (len, lead_in, offset) = (inputs.len() / model.inputs, model.last().known_from, fixed[model.n_params()]);
+    model.check(&fixed[..fixed.len().saturating_sub(1)])?;
+    let (len, lead_in, offset) =
+        (inputs.len() / model.inputs, model.last().known_from, fixed[model.n_params()]);
+    ensure!(experience.ranges.len() == model.n_signals(), "the fit does not match its model");
     // Too few outputs would all fall before the state begins, so the first input is held that long.
     let is_short = first.iter().skip(lead_in).filter(|y| !y.is_nan()).count() < model.n_states();
     let padding = if is_short && !first.is_empty() { lead_in } else { 0 };
@@ -151,10 +170,22 @@ pub fn simulate(
     }
     let task = Task::with_state(model, &data, experience.noise, runtime, !first.is_empty());
     let mut response = Vec::with_capacity(padding + len);
-    Plant::new(&task, 0..0, false, 0..0).run(&solution, 0, usize::MAX, model.nodes.len(), |simulator, chunk| {
-        response.extend(simulator.output(chunk.len()).iter().map(|value| value + offset));
-    })?;
+    Plant::new(&task, 0..0, false, 0..0).run(
+        &solution,
+        0,
+        usize::MAX,
+        model.nodes.len(),
+        |simulator, chunk| {
+            response.extend(simulator.output(chunk.len()).iter().map(|value| value + offset));
+        },
+    )?;
     response.drain(..padding);
+    if let Some(sample) = response.iter().position(|value| !value.is_finite()) {
+        return Err(crate::Error::Invalid(format!(
+            "the simulation blows up at sample {sample}: the input or the initial state takes the \
+             model outside the range that it was fitted on"
+        )));
+    }
     for (value, &y) in response.iter_mut().zip(first).take(lead_in - padding) {
         if experience.blames_the_past(y - offset, y - *value) {
             *value = y;
