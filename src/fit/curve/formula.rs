@@ -2,7 +2,7 @@
 //! parameters that enter it linearly solved outright (variable projection).
 
 use super::response::Response;
-use crate::Result;
+use crate::{Result, vectorized};
 use crate::fit::normal::Normal;
 use crate::fit::refine::{Point, Problem};
 use crate::simd::LANES;
@@ -72,8 +72,10 @@ impl<'a> Formula<'a> {
         if params.iter().all(|value| value.is_finite()) {
             (self.function)(params, &mut output)?;
         }
+        if self.response.count < output.len() {
         for (value, &missing) in output.iter_mut().zip(&self.response.missing) {
             *value = if missing { 0.0 } else { *value };
+        }
         }
         Ok(output)
     }
@@ -161,7 +163,9 @@ impl<'a> Formula<'a> {
         let mut output = self.base.clone();
         for (&j, column) in self.linear.indices.iter().zip(self.columns.chunks(self.stride())) {
             let amount = params[j] - self.origin(j);
-            output.iter_mut().zip(column).for_each(|(value, cell)| *value += amount * cell);
+            vectorized!(_simd => for (value, cell) in output.iter_mut().zip(column) {
+                *value += amount * cell;
+            });
         }
         Ok(output)
     }
@@ -172,9 +176,11 @@ impl<'a> Formula<'a> {
     /// So the difference is chosen by its effect, to lie between rounding and curvature.
     fn differentiate(&mut self, params: &[f64], output: &[f64], j: usize, to: usize) -> Result<()> {
         let size = largest(output);
-        let present = output.iter().zip(&self.response.missing).filter(|(_, missing)| !**missing);
-        let (low, high) = present.fold((size, -size), |(a, b), (&v, _)| (v.min(a), v.max(b)));
-        let wanted = (f64::EPSILON * size).sqrt() * (high - low).max(1e-8 * size).sqrt();
+        // A few samples show how much the output varies, or at least that it does.
+        let first = self.response.missing.iter().position(|&missing| !missing).map_or(0.0, |t| output[t]);
+        let glance = (0..output.len()).step_by(1 + output.len() / 64).filter(|&t| !self.response.missing[t]);
+        let variation = glance.map(|t| (output[t] - first).abs()).fold(size - first.abs(), f64::max);
+let wanted = (f64::EPSILON * size).sqrt() * variation.max(1e-8 * size).sqrt();
         let magnitude = params[j].abs();
         let least = (4.0 * f64::EPSILON * magnitude).max(f64::MIN_POSITIVE);
         let most = (1e-2 * magnitude.max(self.sizes[j])).max(least);
@@ -325,6 +331,6 @@ impl Problem for Formula<'_> {
 /// The largest magnitude, or infinity if any value is not finite.
 pub fn largest(values: &[f64]) -> f64 {
     // The bits of magnitudes sort as the magnitudes do, with NaN last.
-    let bits = values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0);
-    f64::from_bits(bits.min(f64::INFINITY.to_bits()))
+    let bits = vectorized!(_simd => values.iter().fold(0, |most, value| most.max(value.abs().to_bits() as i64)));
+    f64::from_bits((bits as u64).min(f64::INFINITY.to_bits()))
 }

@@ -88,7 +88,7 @@ impl<'a> Optimum<'a> {
             return None;
         }
         if response.order.len() < ENOUGH_TO_JUDGE {
-            return Some(4);
+            return Some(4 - usize::from(guided));
         }
         // Outliers would drown a pattern in the others, and a missed feature is a run of them.
         let capped = |&t: &u32| (residuals[t as usize] / self.scale).clamp(-CAP, CAP);

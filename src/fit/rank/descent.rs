@@ -13,6 +13,7 @@ use crate::{Result, Runtime};
 const WIDEST_SPREAD: f64 = 4.0;
 /// A fresh metric is never smaller: residuals that tie on a crease would bring it to a halt.
 const NARROWEST_SPREAD: f64 = 1e-7;
+const MOST_CONCESSION: f64 = 1e-8;
 const SHORTEST_STEP: f64 = 1e-4;
 /// Wilcoxon's tau over the distance between the quartiles, for Gaussian noise.
 const TAU_PER_SPREAD: f64 = 0.76;
@@ -87,7 +88,9 @@ impl Descent<'_> {
             runtime.check()?;
             let mut before = along(&directions, &pull);
             let promise = dot(&before, &before);
-            let gap = self.tolerance * ranking.spread().min(WIDEST_SPREAD);
+            // Ties or sign scores make creases at any size, where the last digits cost too much.
+let concession = (1e-10 * (count * iteration) as f64).powi(2).min(MOST_CONCESSION);
+let gap = self.tolerance.max(concession) * ranking.spread().min(WIDEST_SPREAD);
             let tolerance = count as f64 * gap.max(0.01 * rounding);
             // A long first step is Newton's. Among the creases, one short step proves little.
             settled = if promise <= tolerance { settled + 1 } else { 0 };

@@ -64,8 +64,7 @@ pub fn fit(
     let (count, slopes) = (dot(kept, kept) as usize, basis.axes.len() - 1);
     let by_rank = scores.table(count);
     // Small fits go on to the last digits, which cost them little.
-    let tolerance = (1e-17 * count as f64 * (slopes as f64).powi(2)).clamp(1e-15, 1e-10);
-    let tolerance = tolerance.max(1e-14 * count as f64).min(1e-9);
+let tolerance = (1e-16 * (count * slopes * slopes) as f64).max(1e-14 * count as f64).min(1e-9);
     let descent = Descent { table: &table, basis, kept, scores: &by_rank, tolerance };
     let ranking = descent.run(coef, runtime)?;
 

@@ -5,6 +5,7 @@ use super::descent::Descent;
 use super::start::{self, Start};
 use super::table::{Table, dot};
 use crate::cost::scores::Scores;
+use crate::fit::robust::MEDIAN_MAGNITUDE;
 use crate::simd::sort::select;
 use crate::{Result, Runtime};
 
@@ -67,7 +68,7 @@ impl Screened {
     /// Judges the rows by the fit as it stands, with no refit.
     pub fn regular_rows(&self, table: &Table, runtime: &Runtime) -> Result<Vec<f64>> {
         let judge = Judge::new(table, &self.coef, runtime)?;
-        let first = judge.within(FIRST_CUTOFF * judge.least_cutoff / 0.6745);
+        let first = judge.within(FIRST_CUTOFF * judge.least_cutoff / MEDIAN_MAGNITUDE);
         let cutoff = judge.cutoff(&judge.within(judge.cutoff(&first)));
         Ok(judge.within(cutoff))
     }

@@ -9,6 +9,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::leverage::central_rows;
 use super::table::{Table, add_scaled};
+use crate::fit::robust::MEDIAN_MAGNITUDE;
 use crate::simd::sort::median;
 use crate::simd::{LANES, Vector, load, store, sum_lanes};
 use crate::{Result, Runtime, vectorized};
@@ -22,7 +23,6 @@ const LEAST_SCALE: f64 = 1e-14;
 const FINALISTS: usize = 5;
 
 /// Coefficients, and the M-estimate of their residuals' scale.
-#[derive(Clone)]
 pub struct Start {
     pub coef: Vec<f64>,
     pub scale: f64,
@@ -65,20 +65,17 @@ fn search(large: &Table, rng: &mut Xoshiro256PlusPlus, runtime: &Runtime) -> Res
 
     // Enough exact fits to few rows that one has no outlier, as long as that is within reach.
     let count = (7 << terms.min(5)).min(200_000 / terms.pow(3));
-    let subsets: Vec<Table> = (0..count).map(|_| draw(&small, terms, rng)).collect();
-    let nanos = (count * (small.rows + 50) * (terms + 5) * terms) as f64 / 8.0;
-    let mut starts = vec![Start { coef: convex.clone(), scale: 0.0 }; count];
-    runtime.for_each_with(
-        nanos,
-        starts.iter_mut().zip(&subsets),
-        &mut Vec::new(),
-        || Fitter::new(&small, runtime),
-        |fitter, (start, subset)| {
-            Fitter::new(subset, runtime).least_squares(&mut start.coef)?;
-            *start = fitter.improve(std::mem::take(&mut start.coef), 1)?;
-            Ok(())
-        },
-    )?;
+    let width = EFFICIENT_WIDTH * on_small.improve(convex.clone(), 0)?.scale;
+    let mut exact = Vec::with_capacity(count);
+    for _ in 0..count {
+        runtime.check()?;
+        let mut coef = convex.clone();
+        Fitter::new(&draw(&small, terms, rng), runtime).least_squares(&mut coef)?;
+        exact.push((on_small.loss(&coef, width)?, coef));
+    }
+    exact.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let promising = exact.into_iter().take(FINALISTS + count / 8);
+    let starts = promising.map(|(_, coef)| on_small.improve(coef, 2)).collect::<Result<_>>()?;
     let mut finalists = vec![on_small.improve(vec![0.0; terms], 10)?];
     for start in best(starts, FINALISTS) {
         finalists.push(on_small.improve(start.coef, 10)?);
@@ -134,7 +131,7 @@ impl<'a> Fitter<'a> {
     /// Lowers the scale by up to `steps` steps, each of which gives the far rows less weight.
     fn improve(&mut self, mut coef: Vec<f64>, steps: usize) -> Result<Start> {
         self.table.residuals(&coef, &mut self.residuals, self.runtime)?;
-        let guess = self.median_size() / 0.6745;
+        let guess = self.median_size() / MEDIAN_MAGNITUDE;
         let mut scale = self.reweight(guess);
         for _ in 0..steps {
             self.step(&mut coef)?;
@@ -198,11 +195,9 @@ impl<'a> Fitter<'a> {
         let mut change = DVector::from_vec(table.project(&self.residuals, self.runtime)?);
         let mut normal = DMatrix::from_fn(terms, terms, |i, j| gram[i * table.width() + j]);
         // The ridge leaves a coefficient that these rows say nothing about where it is.
-        normal
-            .map_diagonal(|d| d)
-            .iter()
-            .enumerate()
-            .for_each(|(j, d)| normal[(j, j)] += 1e-11 * d + 1e-100);
+for j in 0..terms {
+normal[(j, j)] += 1e-11 * normal[(j, j)] + 1e-100;
+}
         if let Some(factor) = normal.cholesky() {
             factor.solve_mut(&mut change);
             if change.iter().all(|value| value.abs() < 1e150) {

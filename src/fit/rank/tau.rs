@@ -1,14 +1,16 @@
 //! The scales that standard errors rest on, from sorted residuals whose median is zero.
 
 use crate::cost::scores::Scores;
+use crate::fit::robust::MEDIAN_MAGNITUDE;
 use crate::simd::sort::median;
 
 /// The quantile of the distances between residuals that sets the width of the density's window.
 const WINDOW_QUANTILE: f64 = 0.8;
-/// The search for that quantile may miss by this share of all pairs.
-const SLACK: f64 = 1e-7;
+/// Of more residuals than this, evenly spaced ones give that quantile well enough.
+const ENOUGH: usize = 1024;
+/// With that many, the search for it may miss by this share of all pairs.
+const SLACK: f64 = 1e-4;
 const NORMAL_975: f64 = 1.959_963_984_540_054;
-const MAD_TO_SIGMA: f64 = 1.4826;
 
 /// The scale of the median, from the length of its distribution-free 95% interval.
 pub fn sign_tau(sorted: &[f64], slopes: usize) -> f64 {
@@ -25,14 +27,17 @@ pub fn noise_scale(sorted: &[f64], scores: Scores, slopes: usize) -> f64 {
     let scores = scores.table(sorted.len());
     let (n, p) = (sorted.len() as f64, slopes as f64);
     let pairs = Pairs::new(sorted, &weights);
-    let mut window = pairs.quantile(WINDOW_QUANTILE) / n.sqrt();
+    let run = (sorted.len() / ENOUGH).max(1);
+    let middles: Vec<f64> = sorted.chunks(run).map(|run| run[run.len() / 2]).collect();
+    let sums: Vec<f64> = weights.chunks(run).map(|run| run.iter().sum()).collect();
+    let mut window = Pairs::new(&middles, &sums).quantile(WINDOW_QUANTILE) / n.sqrt();
     let mut close = pairs.within(window);
     while close.share == 0.0 && close.next.is_finite() {
         window = close.next;
         close = pairs.within(window);
     }
     let mut sizes: Vec<f64> = sorted.iter().map(|residual| residual.abs()).collect();
-    let bound = 2.0 * MAD_TO_SIGMA * median(&mut sizes);
+    let bound = 2.0 * median(&mut sizes) / MEDIAN_MAGNITUDE;
     let central = sorted.partition_point(|&e| e <= bound) - sorted.partition_point(|&e| e < -bound);
     let correction = (n / (n - p)).sqrt() * (1.0 + p / n * (n / central as f64 - 1.0));
     correction * 2.0 * window / (close.share * (scores[scores.len() - 1] - scores[0]))
@@ -114,7 +119,7 @@ impl<'a> Pairs<'a> {
             } else {
                 low = found.next;
             }
-            if excess.abs() < SLACK && count > 2000 {
+            if excess.abs() < SLACK && count >= ENOUGH {
                 return guess;
             }
             let secant = guess - excess * (guess - previous.0) / (excess - previous.1);
