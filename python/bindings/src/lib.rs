@@ -1,5 +1,7 @@
 //! The extension module `steadfit._core`. It converts, and nothing else.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod boundary;
 mod identify;
 mod interval;

@@ -2,11 +2,11 @@
 //! parameters that enter it linearly solved outright (variable projection).
 
 use super::response::Response;
-use crate::{Result, vectorized};
 use crate::fit::normal::Normal;
 use crate::fit::refine::{Point, Problem};
 use crate::simd::LANES;
 use crate::simd::gram::add_gram;
+use crate::{Result, vectorized};
 
 /// A sum of squares that has fallen to this share of itself is rounding.
 const CANCELLED: f64 = 1e-14;
@@ -73,9 +73,9 @@ impl<'a> Formula<'a> {
             (self.function)(params, &mut output)?;
         }
         if self.response.count < output.len() {
-        for (value, &missing) in output.iter_mut().zip(&self.response.missing) {
-            *value = if missing { 0.0 } else { *value };
-        }
+            for (value, &missing) in output.iter_mut().zip(&self.response.missing) {
+                *value = if missing { 0.0 } else { *value };
+            }
         }
         Ok(output)
     }
@@ -177,10 +177,13 @@ impl<'a> Formula<'a> {
     fn differentiate(&mut self, params: &[f64], output: &[f64], j: usize, to: usize) -> Result<()> {
         let size = largest(output);
         // A few samples show how much the output varies, or at least that it does.
-        let first = self.response.missing.iter().position(|&missing| !missing).map_or(0.0, |t| output[t]);
-        let glance = (0..output.len()).step_by(1 + output.len() / 64).filter(|&t| !self.response.missing[t]);
-        let variation = glance.map(|t| (output[t] - first).abs()).fold(size - first.abs(), f64::max);
-let wanted = (f64::EPSILON * size).sqrt() * variation.max(1e-8 * size).sqrt();
+        let first =
+            self.response.missing.iter().position(|&missing| !missing).map_or(0.0, |t| output[t]);
+        let glance =
+            (0..output.len()).step_by(1 + output.len() / 64).filter(|&t| !self.response.missing[t]);
+        let variation =
+            glance.map(|t| (output[t] - first).abs()).fold(size - first.abs(), f64::max);
+        let wanted = (f64::EPSILON * size).sqrt() * variation.max(1e-8 * size).sqrt();
         let magnitude = params[j].abs();
         let least = (4.0 * f64::EPSILON * magnitude).max(f64::MIN_POSITIVE);
         let most = (1e-2 * magnitude.max(self.sizes[j])).max(least);

@@ -89,8 +89,8 @@ impl Descent<'_> {
             let mut before = along(&directions, &pull);
             let promise = dot(&before, &before);
             // Ties or sign scores make creases at any size, where the last digits cost too much.
-let concession = (1e-10 * (count * iteration) as f64).powi(2).min(MOST_CONCESSION);
-let gap = self.tolerance.max(concession) * ranking.spread().min(WIDEST_SPREAD);
+            let concession = (1e-10 * (count * iteration) as f64).powi(2).min(MOST_CONCESSION);
+            let gap = self.tolerance.max(concession) * ranking.spread().min(WIDEST_SPREAD);
             let tolerance = count as f64 * gap.max(0.01 * rounding);
             // A long first step is Newton's. Among the creases, one short step proves little.
             settled = if promise <= tolerance { settled + 1 } else { 0 };

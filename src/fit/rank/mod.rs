@@ -64,7 +64,7 @@ pub fn fit(
     let (count, slopes) = (dot(kept, kept) as usize, basis.axes.len() - 1);
     let by_rank = scores.table(count);
     // Small fits go on to the last digits, which cost them little.
-let tolerance = (1e-16 * (count * slopes * slopes) as f64).max(1e-14 * count as f64).min(1e-9);
+    let tolerance = (1e-16 * (count * slopes * slopes) as f64).max(1e-14 * count as f64).min(1e-9);
     let descent = Descent { table: &table, basis, kept, scores: &by_rank, tolerance };
     let ranking = descent.run(coef, runtime)?;
 
@@ -80,9 +80,9 @@ let tolerance = (1e-16 * (count * slopes * slopes) as f64).max(1e-14 * count as 
     params[0] += response.center;
     let (stderr, correlation) = uncertainty(&table, &basis.axes, sign_tau, tau, runtime)?;
     let aliased = basis.nulls.iter().map(|null| null.len() - 2).collect();
-    let regular = match high_breakdown {
-        Some(_) => screened.kept,
-        None => screened.regular_rows(&table, runtime)?,
+    let outliers = match high_breakdown {
+        Some(_) => kept[..rows].iter().map(|&kept| kept == 0.0).collect(),
+        None => screen::mark(&table, coef, &ranking),
     };
     let fit = RankFit {
         params,
@@ -92,7 +92,7 @@ let tolerance = (1e-16 * (count * slopes * slopes) as f64).max(1e-14 * count as 
         tau: tau * response.scale,
         dispersion: ranking.dispersion(&by_rank) * response.scale,
         null_dispersion: dot(&by_rank, &responses).max(0.0) * response.scale,
-        outliers: regular[..rows].iter().map(|&kept| kept == 0.0).collect(),
+        outliers,
     };
     let sums = [fit.tau, fit.dispersion, fit.null_dispersion];
     ensure!(

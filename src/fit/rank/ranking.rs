@@ -16,6 +16,7 @@ pub struct Ranking {
     /// The residuals at the last point that was tried, ascending, and the rank that each had.
     tried: Vec<f64>,
     origins: Vec<u32>,
+    unsorted: Vec<f64>,
     spare: Vec<u32>,
 }
 
@@ -89,19 +90,14 @@ impl Ranking {
     }
 
     fn shift(&mut self, step: f64) {
-        // Adding zero turns -0 into +0, which sorting would tell apart.
-        let moved = |rank: usize| self.sorted[rank] - step * self.rates[rank] + 0.0;
-        let count = self.sorted.len();
-        self.tried.clear();
-        self.tried.extend((0..count).map(moved));
+        self.unsorted.clear();
+        self.unsorted.extend(self.sorted.iter().zip(&self.rates).map(|(e, rate)| e - step * rate));
+        self.tried.clone_from(&self.unsorted);
         if insert_in_order(&mut self.tried, &mut self.origins) {
             return;
         }
-        self.tried.iter_mut().enumerate().for_each(|(rank, value)| *value = moved(rank));
-        argsort(&self.tried, &mut self.origins);
-        for (value, &origin) in self.tried.iter_mut().zip(&self.origins) {
-            *value = moved(origin as usize);
-        }
+        argsort(&self.unsorted, &mut self.origins);
+        gather(&self.unsorted, &self.origins, &mut self.tried);
     }
 }
 

@@ -2,10 +2,11 @@
 
 use super::basis::Basis;
 use super::descent::Descent;
+use super::ranking::Ranking;
 use super::start::{self, Start};
 use super::table::{Table, dot};
 use crate::cost::scores::Scores;
-use crate::fit::robust::MEDIAN_MAGNITUDE;
+use crate::fit::robust;
 use crate::simd::sort::select;
 use crate::{Result, Runtime};
 
@@ -64,14 +65,23 @@ impl Screened {
         }
         Ok(Self { kept, basis, coef })
     }
+}
 
-    /// Judges the rows by the fit as it stands, with no refit.
-    pub fn regular_rows(&self, table: &Table, runtime: &Runtime) -> Result<Vec<f64>> {
-        let judge = Judge::new(table, &self.coef, runtime)?;
-        let first = judge.within(FIRST_CUTOFF * judge.least_cutoff / MEDIAN_MAGNITUDE);
-        let cutoff = judge.cutoff(&judge.within(judge.cutoff(&first)));
-        Ok(judge.within(cutoff))
+/// Marks the outliers of a fit to all rows.
+pub fn mark(table: &Table, coef: &[f64], ranking: &Ranking) -> Vec<bool> {
+    let mut outliers = vec![false; table.rows];
+    let scale = robust::scale(&mut robust::sample_of(&ranking.sorted, &outliers), table.terms());
+    let cutoff = (robust::THRESHOLD * scale).max(rounding(table, coef));
+    for (&row, _) in ranking.rows.iter().zip(&ranking.sorted).filter(|(_, e)| e.abs() > cutoff) {
+        outliers[row as usize] = true;
     }
+    outliers
+}
+
+/// The size of a residual that rounding, in the data or in the fit, can explain.
+fn rounding(table: &Table, coef: &[f64]) -> f64 {
+    let terms = coef.iter().chain(&[1.0]).zip(&table.units);
+    terms.map(|(c, units)| c.abs() * (1e-10 + 1e-15 * units.magnitude())).sum()
 }
 
 /// The sizes of one fit's residuals.
@@ -89,9 +99,7 @@ impl<'a> Judge<'a> {
         sizes.truncate(table.rows);
         sizes.iter_mut().for_each(|size| *size = size.abs());
         let majority = ((table.rows + table.terms()) / 2).min(table.rows - 1);
-        let terms = coef.iter().chain(&[1.0]).zip(&table.units);
-        let rounding = terms.map(|(c, units)| c.abs() * (1e-10 + 1e-15 * units.magnitude())).sum();
-        let least_cutoff = select(&mut sizes.clone(), majority).max(rounding);
+        let least_cutoff = select(&mut sizes.clone(), majority).max(rounding(table, coef));
         Ok(Self { table, sizes, least_cutoff })
     }
 

@@ -195,9 +195,9 @@ impl<'a> Fitter<'a> {
         let mut change = DVector::from_vec(table.project(&self.residuals, self.runtime)?);
         let mut normal = DMatrix::from_fn(terms, terms, |i, j| gram[i * table.width() + j]);
         // The ridge leaves a coefficient that these rows say nothing about where it is.
-for j in 0..terms {
-normal[(j, j)] += 1e-11 * normal[(j, j)] + 1e-100;
-}
+        for j in 0..terms {
+            normal[(j, j)] += 1e-11 * normal[(j, j)] + 1e-100;
+        }
         if let Some(factor) = normal.cholesky() {
             factor.solve_mut(&mut change);
             if change.iter().all(|value| value.abs() < 1e150) {
