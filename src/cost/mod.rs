@@ -1,5 +1,6 @@
 //! Costs: errors in, a number out.
 
+pub mod rows;
 pub mod scores;
 
 mod scorer;
@@ -7,6 +8,7 @@ mod sums;
 mod wilcoxon;
 
 pub use scorer::Scorer;
+pub use wilcoxon::arrange_scores;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cost {
@@ -37,6 +39,20 @@ impl Cost {
     /// The cost of `errors`, which it may overwrite. Infinite if any error is not finite.
     pub fn of(self, errors: &mut [f64]) -> f64 {
         Scorer::new(self, errors.len()).score(errors, f64::INFINITY)
+    }
+
+    /// Whether records of this length are scored sooner eight at a time than one by one.
+    pub fn suits_lanes(self, len: usize) -> bool {
+        len <= if self == Self::Wilcoxon { 512 } else { 64 }
+    }
+
+    /// A rough time, to decide on threads.
+    pub fn nanos_per_error(self, len: usize) -> f64 {
+        match self {
+            Self::Wilcoxon if len <= 128 => 1.5,
+            Self::Wilcoxon => 3.0,
+            _ => 0.1,
+        }
     }
 }
 

@@ -1,18 +1,19 @@
 //! Chooses the quickest way to a cost. Every way to a Wilcoxon norm gives the same bits.
 
 use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
 
 use super::{Cost, sums, wilcoxon};
-use crate::simd::shuffle::deinterleave;
-use crate::simd::sort::{Bins, sort, sort_columns};
-use crate::simd::{Buffer, LANES};
-use crate::vectorized;
+use crate::simd::shuffle::interleave;
+use crate::simd::sort::{Bins, is_sorted, sort, sort_columns, sort_on};
+use crate::simd::{Buffer, LANES, all_finite};
+use crate::{Result, Runtime, vectorized};
 
-/// Up to this length, eight records are sorted side by side.
-const LONGEST_IN_COLUMNS: usize = 512;
-/// From this length, a histogram comes before the sort.
-const SHORTEST_IN_BINS: usize = 500;
+/// From this many vectors of errors, the quickest sort starts with a histogram.
+const BINS_SORT_FROM: usize = 320;
+/// From this length, a histogram costs much less than the sort that it may save.
+const BINS_SCREEN_FROM: usize = 257;
+/// Up to this length, a sort is over before anyone misses Ctrl-C.
+const LONGEST_UNWATCHED: usize = 1 << 22;
 
 /// Scores many error vectors of one length. One thread owns one.
 pub struct Scorer {
@@ -20,78 +21,133 @@ pub struct Scorer {
     len: usize,
     bins: Bins,
     sorted: Vec<f64>,
-    separated: Buffer,
+    interleaved: Buffer,
 }
 
 fn or_infinity(cost: f64) -> f64 {
     if cost.is_finite() { cost } else { f64::INFINITY }
 }
 
+fn norm_of_sorted(sorted: &[f64]) -> f64 {
+    or_infinity(vectorized!(simd => wilcoxon::of_sorted(simd, sorted)))
+}
+
+fn norm_in_place(errors: &mut [f64]) -> f64 {
+    if !all_finite(errors) {
+        return f64::INFINITY;
+    }
+    sort(errors);
+    norm_of_sorted(errors)
+}
+
 impl Scorer {
     pub fn new(cost: Cost, len: usize) -> Self {
-        Self { cost, len, bins: Bins::default(), sorted: Vec::new(), separated: Buffer::default() }
+        Self {
+            cost,
+            len,
+            bins: Bins::default(),
+            sorted: Vec::new(),
+            interleaved: Buffer::default(),
+        }
     }
 
     /// As [`Cost::of`], but may answer infinity when the cost is above `cutoff`.
     pub fn score(&mut self, errors: &mut [f64], cutoff: f64) -> f64 {
-        or_infinity(vectorized!(simd => match self.cost {
-            Cost::Squared => sums::of::<_, true>(simd, errors),
-            Cost::Absolute => sums::of::<_, false>(simd, errors),
-            Cost::Wilcoxon => norm(simd, self, errors, cutoff),
-        }))
+        self.score_unchanged(errors, cutoff).unwrap_or_else(|| norm_in_place(errors))
+    }
+
+    /// The cost of errors that may not be overwritten.
+    pub(super) fn score_shared(&mut self, errors: &[f64]) -> f64 {
+        self.score_unchanged(errors, f64::INFINITY).unwrap_or_else(|| {
+            errors.clone_into(&mut self.sorted);
+            norm_in_place(&mut self.sorted)
+        })
+    }
+
+    /// Scores one row of `errors` for each of `scores`, from the start of that row.
+    pub fn score_rows(
+        &mut self,
+        errors: &mut [f64],
+        cutoffs: &[f64],
+        scores: &mut [f64],
+        runtime: &Runtime,
+    ) -> Result<()> {
+        if self.cost == Cost::Wilcoxon && scores.len() == LANES && self.cost.suits_lanes(self.len) {
+            scores.copy_from_slice(&self.score_eight(errors));
+            return Ok(());
+        }
+        let rows = errors.chunks_mut(errors.len() / scores.len());
+        for ((row, &cutoff), score) in rows.zip(cutoffs).zip(scores) {
+            let row = &mut row[..self.len];
+            *score = if self.cost == Cost::Wilcoxon && self.len > LONGEST_UNWATCHED {
+                if all_finite(row) {
+                    sort_on(row, runtime).map(|()| norm_of_sorted(row))?
+                } else {
+                    f64::INFINITY
+                }
+            } else {
+                self.score(row, cutoff)
+            };
+        }
+        Ok(())
     }
 
     /// Scores [`LANES`] candidates, whose errors are interleaved: `errors[t * LANES + lane]`.
-    pub fn score_lanes(&mut self, errors: &mut [f64], cutoffs: [f64; LANES]) -> [f64; LANES] {
-        let rows = &mut errors.as_chunks_mut().0[..self.len];
-        if self.cost == Cost::Wilcoxon && self.len > LONGEST_IN_COLUMNS {
-            return self.score_separated(rows, cutoffs);
-        }
-        let costs = vectorized!(simd => match self.cost {
-            Cost::Squared => sums::of_columns::<_, true>(simd, rows),
-            Cost::Absolute => sums::of_columns::<_, false>(simd, rows),
-            Cost::Wilcoxon => {
-                sort_columns(simd, rows);
-                wilcoxon::of_sorted_columns(simd, rows)
-            }
-        }
-        .to_array());
-        costs.map(or_infinity)
+    /// A Wilcoxon norm needs a length that [suits lanes](Cost::suits_lanes).
+    pub fn score_lanes(&self, errors: &mut [f64]) -> [f64; LANES] {
+        score_columns(self.cost, &mut errors.as_chunks_mut().0[..self.len])
     }
 
-    fn score_separated(&mut self, rows: &[[f64; LANES]], cutoffs: [f64; LANES]) -> [f64; LANES] {
-        // An odd number of cache lines, so that the eight records do not evict each other.
-        let stride = (self.len.div_ceil(LANES) | 1) * LANES;
-        let mut records = std::mem::take(&mut self.separated);
-        if records.is_empty() {
-            records = Buffer::zeros(LANES * stride);
+    /// Scores the start of each eighth of `errors`, side by side.
+    pub(super) fn score_eight(&mut self, errors: &[f64]) -> [f64; LANES] {
+        if self.interleaved.is_empty() {
+            self.interleaved = Buffer::zeros(LANES * self.len);
         }
-        vectorized!(simd => deinterleave(simd, rows, &mut records, stride));
-        let costs = std::array::from_fn(|lane| {
-            self.score(&mut records[lane * stride..][..rows.len()], cutoffs[lane])
-        });
-        self.separated = records;
-        costs
+        let rows = self.interleaved.as_chunks_mut().0;
+        vectorized!(simd => interleave(simd, errors, rows));
+        score_columns(self.cost, rows)
+    }
+
+    /// `None` if the quickest way is to sort the errors where they lie.
+    fn score_unchanged(&mut self, errors: &[f64], cutoff: f64) -> Option<f64> {
+        vectorized!(simd => match self.cost {
+            Cost::Squared => Some(sums::of::<_, true>(simd, errors)),
+            Cost::Absolute => Some(sums::of::<_, false>(simd, errors)),
+            Cost::Wilcoxon if is_sorted(simd, errors) => Some(wilcoxon::of_sorted(simd, errors)),
+            Cost::Wilcoxon => self.norm_through_bins(simd, errors, cutoff),
+        })
+        .map(or_infinity)
+    }
+
+    #[inline(always)]
+    fn norm_through_bins<S: Simd>(&mut self, simd: S, errors: &[f64], cutoff: f64) -> Option<f64> {
+        let len = errors.len();
+        let worth_sorting = len >= BINS_SORT_FROM * S::f64s::LEN;
+        if !(worth_sorting || cutoff.is_finite() && len >= BINS_SCREEN_FROM) {
+            return None;
+        }
+        let bound = wilcoxon::lower_bound(self.bins.count(simd, errors)?, len);
+        if !bound.is_finite() {
+            return None;
+        }
+        if bound > cutoff {
+            return Some(f64::INFINITY);
+        }
+        self.sorted.resize(len, 0.0);
+        self.bins.sort_into(simd, errors, &mut self.sorted);
+        Some(wilcoxon::of_sorted(simd, &self.sorted))
     }
 }
 
-#[simd]
-fn norm<S: Simd>(simd: S, scorer: &mut Scorer, errors: &mut [f64], cutoff: f64) -> f64 {
-    if errors.len() >= SHORTEST_IN_BINS
-        && let Some(tallies) = scorer.bins.count(simd, errors)
-        && let bound = wilcoxon::lower_bound(tallies, errors.len())
-        && bound.is_finite()
-    {
-        if bound > cutoff {
-            return f64::INFINITY;
+fn score_columns(cost: Cost, rows: &mut [[f64; LANES]]) -> [f64; LANES] {
+    let costs = vectorized!(simd => match cost {
+        Cost::Squared => sums::of_columns::<_, true>(simd, rows),
+        Cost::Absolute => sums::of_columns::<_, false>(simd, rows),
+        Cost::Wilcoxon => {
+            sort_columns(simd, rows);
+            wilcoxon::of_sorted_columns(simd, rows)
         }
-        scorer.sorted.resize(errors.len(), 0.0);
-        scorer.bins.sort_into(simd, errors, &mut scorer.sorted);
-        return wilcoxon::of_sorted(simd, &scorer.sorted);
     }
-    if !errors.iter().fold(true, |finite, error| finite & error.is_finite()) {
-        return f64::INFINITY;
-    }
-    sort(errors);
-    wilcoxon::of_sorted(simd, errors)
+    .to_array());
+    costs.map(or_infinity)
 }

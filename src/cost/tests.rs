@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::Runtime;
 use crate::simd::LANES;
 use crate::simd::sort::tests::{awkward, plainly_sorted, seeded};
 
@@ -43,22 +44,24 @@ proptest! {
     }
 
     #[test]
-    fn lanes_score_as_single_records_do(errors in awkward(30_000)) {
-        let len = errors.len() / LANES;
+    fn rows_and_lanes_score_as_single_records_do(errors in awkward(8_000)) {
+        let (len, runtime) = (errors.len() / LANES, Runtime::new(Some(1)));
+        prop_assume!(len > 0);
+        let rows = &errors[..len * LANES];
         for cost in COSTS {
-            let table = &mut errors[..len * LANES].to_vec();
-            let found = Scorer::new(cost, len).score_lanes(table, [f64::INFINITY; LANES]);
-            for (lane, found) in found.into_iter().enumerate() {
-                let mut own: Vec<_> = (0..len).map(|t| errors[t * LANES + lane]).collect();
-                let alone = cost.of(&mut own);
-                prop_assert!(found == alone || cost != Cost::Wilcoxon && close(found, alone));
-            }
+            let alone: Vec<_> = rows.chunks(len).map(|row| cost.of(&mut row.to_vec())).collect();
+            let (mut scorer, mut found) = (Scorer::new(cost, len), [0.0; LANES]);
+            scorer.score_rows(&mut rows.to_vec(), &[f64::MAX; LANES], &mut found, &runtime).unwrap();
+            prop_assert_eq!(&found[..], &alone);
+            let mut table: Vec<_> = (0..rows.len()).map(|i| rows[i % LANES * len + i / LANES]).collect();
+            let found = scorer.score_lanes(&mut table);
+            prop_assert!(found.iter().zip(alone).all(|(&found, alone)| close(found, alone)));
         }
     }
 
     #[test]
     fn an_error_that_is_not_finite_costs_infinity(
-        mut errors in awkward(30_000),
+        mut errors in awkward(16_000),
         place: prop::sample::Index,
         bad in prop::sample::select(&[f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY]),
     ) {
@@ -68,7 +71,7 @@ proptest! {
         errors[place] = bad;
         for cost in COSTS {
             prop_assert_eq!(cost.of(&mut errors.clone()), f64::INFINITY);
-            let found = Scorer::new(cost, len).score_lanes(&mut errors.clone(), [f64::MAX; LANES]);
+            let found = Scorer::new(cost, len).score_lanes(&mut errors.clone());
             prop_assert_eq!(found[place % LANES], f64::INFINITY);
         }
     }

@@ -1,4 +1,4 @@
-//! The Wilcoxon norm: from sorted errors, and a lower bound from a histogram.
+//! The Wilcoxon norm: its value from sorted errors, and what bounds it from below.
 //!
 //! The scores are odd about the middle rank, so the norm is a weighted sum of the gaps between
 //! the `i`-th largest error and the `i`-th smallest. No term is negative and no offset survives.
@@ -7,8 +7,9 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use crate::simd::shuffle::pick;
-use crate::simd::sort::Tally;
-use crate::simd::{LANES, Vector, load, sum_lanes};
+use crate::simd::sort::{Tally, sort_on};
+use crate::simd::{LANES, Vector, all_finite, load, sum_lanes};
+use crate::{Result, Runtime, vectorized};
 
 /// Gaps are added this many at a time, so that rounding does not pile up in long records.
 const BLOCK: usize = 1024;
@@ -77,4 +78,25 @@ pub fn lower_bound(tallies: &[Tally], len: usize) -> f64 {
     }
     let roundings = (len + tallies.len()) as f64;
     bound * score_unit(len) - 8.0 * roundings * (f64::EPSILON * size + f64::MIN_POSITIVE)
+}
+
+/// Gives each error the score of its rank, or zero if any is not finite. Overwrites `errors`.
+///
+/// Errors that differ only in their last bits may swap scores. Any arrangement bounds the norm.
+pub fn arrange_scores(errors: &mut [f64], scores: &mut [f64], runtime: &Runtime) -> Result<()> {
+    if !all_finite(errors) {
+        scores.fill(0.0);
+        return Ok(());
+    }
+    let len = errors.len();
+    let tag = len.next_power_of_two() as u64 - 1;
+    vectorized!(_simd => for (index, error) in errors.iter_mut().enumerate() {
+        *error = f64::from_bits(error.to_bits() & !tag | index as u64);
+    });
+    sort_on(errors, runtime)?;
+    let unit = score_unit(len);
+    for (rank, error) in errors.iter().enumerate() {
+        scores[(error.to_bits() & tag) as usize] = (2 * rank as i64 + 1 - len as i64) as f64 * unit;
+    }
+    Ok(())
 }

@@ -1,9 +1,12 @@
 //! Simulates a batch of candidates from rest.
 
+use super::fir;
 use crate::model::Model;
+use crate::model::fir::fir_taps;
 use crate::model::simulator::{CHUNK, Layout, Simulator};
 use crate::simd::LANES;
-use crate::{Result, Runtime};
+use crate::simd::shuffle::deinterleave;
+use crate::{Result, Runtime, vectorized};
 
 /// Chunks between looks at the clock, for Ctrl-C.
 const CHUNKS_PER_CHECK: usize = 64;
@@ -21,6 +24,9 @@ pub fn evaluate(
     outputs: &mut [f64],
     runtime: &Runtime,
 ) -> Result<()> {
+    if let Some(taps) = fir_taps(model) {
+        return fir::evaluate(taps, params, inputs, outputs, runtime);
+    }
     let (count, len) = (model.n_params(), inputs.len() / model.inputs);
     let candidates = outputs.len() / len;
     let layout =
@@ -35,14 +41,17 @@ pub fn evaluate(
             simulator.set_params(&params[group * width * count..][..rows.len() / len * count]);
             simulator.run(inputs, 0..len, None, model.nodes.len(), |simulator, chunk| {
                 let values = simulator.output(chunk.len());
-                for (lane, row) in rows.chunks_mut(len).enumerate() {
-                    let row = &mut row[chunk.clone()];
-                    match layout {
-                        Layout::Time => row.copy_from_slice(values),
-                        Layout::Candidates => {
-                            let samples = values.as_chunks::<LANES>().0;
-                            row.iter_mut().zip(samples).for_each(|(y, lanes)| *y = lanes[lane]);
-                        }
+                let samples = values.as_chunks().0;
+                if layout == Layout::Time {
+                    rows[chunk.clone()].copy_from_slice(values);
+                } else if rows.len() == LANES * len {
+                    vectorized!(simd => deinterleave(simd, samples, &mut rows[chunk.start..], len));
+                } else {
+                    for (lane, row) in rows.chunks_mut(len).enumerate() {
+                        row[chunk.clone()]
+                            .iter_mut()
+                            .zip(samples)
+                            .for_each(|(y, lanes)| *y = lanes[lane]);
                     }
                 }
                 check_at(runtime, chunk.start)

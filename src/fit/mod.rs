@@ -8,5 +8,6 @@ pub mod normal;
 pub mod refine;
 pub mod robust;
 pub mod evaluate;
+pub mod fir;
 pub mod identify;
 pub mod objective;

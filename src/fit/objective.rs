@@ -1,18 +1,29 @@
 //! A model, a cost and data as a batch objective: the cost of each candidate, from rest.
 
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
 use super::evaluate::check_at;
+use super::fir::FirObjective;
 use super::identify::Recording;
 use crate::cost::{Cost, Scorer};
 use crate::model::Model;
-use crate::model::simulator::{Layout, Simulator};
+use crate::model::fir::fir_taps;
+use crate::model::simulator::{CHUNK, Layout, Simulator};
 use crate::search::{Batch, Objective};
-use crate::simd::{Buffer, LANES};
-use crate::{Result, Runtime};
-
-/// Records up to this long are scored eight candidates at a time.
-const SHORT: usize = 512;
+use crate::simd::shuffle::deinterleave;
+use crate::simd::{Buffer, LANES, Vector};
+use crate::{Result, Runtime, vectorized};
 
 pub struct ModelObjective<'a> {
+    job: Job<'a>,
+    /// Scores everything, where it applies.
+    fir: Option<FirObjective<'a>>,
+    workers: Vec<Worker<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct Job<'a> {
     model: &'a Model,
     data: &'a [Recording<'a>],
     cost: Cost,
@@ -20,67 +31,127 @@ pub struct ModelObjective<'a> {
     samples: usize,
     layout: Layout,
     runtime: &'a Runtime<'a>,
-    workers: Vec<Worker<'a>>,
 }
 
 struct Worker<'a> {
+    job: Job<'a>,
     simulator: Simulator<'a>,
     scorer: Scorer,
     errors: Buffer,
+    /// One chunk's errors, if the simulator interleaves candidates that are scored one by one.
+    staged: Option<Buffer>,
 }
 
 impl<'a> ModelObjective<'a> {
     pub fn new(model: &'a Model, data: &'a [Recording], cost: Cost, runtime: &'a Runtime) -> Self {
         let samples = data.iter().map(Recording::measured).sum();
-        let by_candidate = samples <= SHORT || model.n_states() > 0;
+        let by_candidate = cost.suits_lanes(samples) || model.n_states() > 0;
         let layout = if by_candidate { Layout::Candidates } else { Layout::Time };
-        Self { model, data, cost, samples, layout, runtime, workers: Vec::new() }
+        let fir = match (fir_taps(model), data) {
+            (Some(taps), [whole]) if whole.len() == samples => {
+                Some(FirObjective::new(taps, &whole.inputs, &whole.output, cost, runtime))
+            }
+            _ => None,
+        };
+        Self { job: Job { model, data, cost, samples, layout, runtime }, fir, workers: Vec::new() }
     }
 }
 
 impl Objective<f64> for ModelObjective<'_> {
     fn score(&mut self, batch: Batch<f64>, scores: &mut [f64]) -> Result<()> {
-        let Self { model, data, cost, samples, layout, runtime, .. } = *self;
+        if let Some(fir) = &mut self.fir {
+            return fir.score(batch, scores);
+        }
+        let job @ Job { model, cost, samples, layout, runtime, .. } = self.job;
         let width = layout as usize;
-        let nanos = (scores.len() * samples) as f64 * (model.nanos_per_sample() + 1.0);
         let groups = batch.genes.chunks(width * batch.width).zip(batch.cutoffs.chunks(width));
-        let new_worker = || Worker {
-            simulator: Simulator::new(model, layout),
-            scorer: Scorer::new(cost, samples),
-            errors: Buffer::zeros(samples * width),
-        };
-        let work = |worker: &mut Worker,
-                    ((genes, cutoffs), scores): ((&[f64], &[f64]), &mut [f64])| {
-            let Worker { simulator, scorer, errors } = worker;
-            simulator.set_params(genes);
-            let mut rows = errors.chunks_exact_mut(width);
-            for recording in data {
-                let (inputs, span) = (&recording.inputs, 0..recording.len());
-                simulator.run(inputs, span, None, model.nodes.len(), |simulator, chunk| {
-                    let outputs = simulator.output(chunk.len()).chunks_exact(width);
-                    let pairs = recording.output[chunk.clone()].iter().zip(outputs);
-                    for ((y, outputs), row) in pairs.filter(|(y, _)| !y.is_nan()).zip(&mut rows) {
-                        row.iter_mut().zip(outputs).for_each(|(error, output)| *error = y - output);
-                    }
-                    check_at(runtime, chunk.start)
-                })?;
-            }
-            match layout {
-                Layout::Time => scores[0] = scorer.score(errors, cutoffs[0]),
-                Layout::Candidates => {
-                    let cutoffs: [f64; LANES] =
-                        std::array::from_fn(|lane| cutoffs[lane.min(cutoffs.len() - 1)]);
-                    scores.copy_from_slice(&scorer.score_lanes(errors, cutoffs)[..scores.len()]);
-                }
-            }
-            Ok(())
-        };
         runtime.for_each_with(
-            nanos,
+            (scores.len() * samples) as f64
+                * (model.nanos_per_sample() + cost.nanos_per_error(samples)),
             groups.zip(scores.chunks_mut(width)),
             &mut self.workers,
-            new_worker,
-            work,
+            || Worker::new(job),
+            |worker, ((genes, cutoffs), scores)| worker.score(genes, cutoffs, scores),
         )
     }
+}
+
+impl<'a> Worker<'a> {
+    fn new(job: Job<'a>) -> Self {
+        let Job { model, cost, samples, layout, .. } = job;
+        let turns =
+            layout == Layout::Candidates && cost == Cost::Wilcoxon && !cost.suits_lanes(samples);
+        Self {
+            job,
+            simulator: Simulator::new(model, layout),
+            scorer: Scorer::new(cost, samples),
+            // An odd number of cache lines a candidate, so that eight rows share the cache.
+            errors: Buffer::zeros((samples.div_ceil(LANES) | 1) * LANES * layout as usize),
+            staged: turns.then(|| Buffer::zeros(CHUNK * LANES)),
+        }
+    }
+
+    fn score(&mut self, genes: &[f64], cutoffs: &[f64], scores: &mut [f64]) -> Result<()> {
+        let Self {
+            job: Job { model, data, layout, runtime, .. },
+            simulator,
+            scorer,
+            errors,
+            staged,
+        } = self;
+        let stride = errors.len() / *layout as usize;
+        simulator.set_params(genes);
+        let mut done = 0;
+        for recording in *data {
+            simulator.run(&recording.inputs, 0..recording.len(), None, model.nodes.len(), |simulator, chunk| {
+                let (measured, outputs) = (&recording.output[chunk.clone()], simulator.output(chunk.len()));
+                done += vectorized!(simd => match (*layout, staged.as_deref_mut()) {
+                    (Layout::Time, _) => subtract(simd, measured, outputs, &mut errors[done..]),
+                    (_, None) => subtract_lanes(simd, measured, outputs, &mut errors[done * LANES..]),
+                    (_, Some(staged)) => {
+                        let count = subtract_lanes(simd, measured, outputs, staged);
+                        deinterleave(simd, &staged.as_chunks().0[..count], &mut errors[done..], stride);
+                        count
+                    }
+                });
+                check_at(runtime, chunk.start)
+            })?;
+        }
+        if *layout == Layout::Candidates && staged.is_none() {
+            scores.copy_from_slice(&scorer.score_lanes(errors)[..scores.len()]);
+            return Ok(());
+        }
+        scorer.score_rows(&mut errors[..scores.len() * stride], cutoffs, scores, runtime)
+    }
+}
+
+/// Writes an error for each sample that has a measurement, and returns their number.
+#[simd]
+fn subtract<S: Simd>(_: S, measured: &[f64], outputs: &[f64], errors: &mut [f64]) -> usize {
+    let differences = measured.iter().zip(outputs).map(|(y, output)| (y, y - output));
+    if !measured.iter().fold(false, |missing, y| missing | y.is_nan()) {
+        errors.iter_mut().zip(differences).for_each(|(error, (_, value))| *error = value);
+        return measured.len();
+    }
+    let known = differences.filter(|(y, _)| !y.is_nan());
+    known.zip(errors).map(|((_, value), error)| *error = value).count()
+}
+
+/// [`subtract`], for eight interleaved candidates.
+#[simd]
+fn subtract_lanes<S: Simd>(
+    simd: S,
+    measured: &[f64],
+    outputs: &[f64],
+    errors: &mut [f64],
+) -> usize {
+    let (rows, mut count) = (errors.as_chunks_mut::<LANES>().0, 0);
+    for (&y, outputs) in measured.iter().zip(outputs.as_chunks::<LANES>().0) {
+        if !y.is_nan() {
+            (Vector::splat(simd, y) - Vector::load_array_ref(simd, outputs))
+                .store_array(&mut rows[count]);
+            count += 1;
+        }
+    }
+    count
 }

@@ -4,6 +4,7 @@
 //! derivative pass serve any chain. A new block needs only its map.
 
 pub mod chain;
+pub mod fir;
 pub mod gauge;
 pub mod linear;
 pub mod map;

@@ -22,6 +22,19 @@ pub fn level() -> Level {
     *LEVEL
 }
 
+/// The name of [`level`], for bug reports and benchmarks.
+pub fn level_name() -> &'static str {
+    match level() {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        level if level.as_avx512().is_some() => "avx512",
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        level if level.as_avx2().is_some() => "avx2",
+        #[cfg(target_arch = "aarch64")]
+        level if level.as_neon().is_some() => "neon",
+        _ => "baseline",
+    }
+}
+
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, values: &[f64], at: usize) -> Vector<S> {
     Vector::from_slice(simd, &values[at..at + LANES])
@@ -37,6 +50,12 @@ pub fn store<S: Simd>(vector: Vector<S>, values: &mut [f64], at: usize) {
 pub fn sum_lanes<S: Simd>(vector: Vector<S>) -> f64 {
     let v = vector.to_array();
     ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]))
+}
+
+pub fn all_finite(values: &[f64]) -> bool {
+    // Only an exponent of all ones carries into the sign.
+    let carry = |value: &f64| value.abs().to_bits() + f64::MIN_POSITIVE.to_bits();
+    crate::vectorized!(_simd => values.iter().fold(0, |all, value| all | carry(value))) >> 63 == 0
 }
 
 /// Zeroed numbers that start on a cache line, so that no vector straddles two.

@@ -32,18 +32,13 @@ pub fn trade<S: Simd, V: Doubles<S>, const BIT: usize>(a: V, b: V) -> (V, V) {
 /// Transposes the square that the first `V::LEN` vectors make.
 #[inline(always)]
 pub fn transpose<S: Simd, V: Doubles<S>>(square: &mut [V; LANES]) {
-    #[inline(always)]
-    fn round<S: Simd, V: Doubles<S>, const BIT: usize>(square: &mut [V; LANES], rows: [usize; 4]) {
-        for row in rows {
-            if row + BIT < V::LEN {
-                (square[row], square[row + BIT]) =
-                    trade::<S, V, BIT>(square[row], square[row + BIT]);
-            }
+    for _ in 0..V::LEN.ilog2() {
+        let before = *square;
+        for row in 0..V::LEN / 2 {
+            (square[2 * row], square[2 * row + 1]) =
+                before[row].interleave(before[row + V::LEN / 2]);
         }
     }
-    round::<S, V, 1>(square, [0, 2, 4, 6]);
-    round::<S, V, 2>(square, [0, 1, 4, 5]);
-    round::<S, V, 4>(square, [0, 1, 2, 3]);
 }
 
 /// Copies column `lane` of `rows` to `columns[lane * stride..]`.
@@ -66,6 +61,31 @@ pub fn deinterleave<S: Simd>(simd: S, rows: &[[f64; LANES]], columns: &mut [f64]
     for (at, row) in rows.iter().enumerate().skip(whole) {
         for (lane, &value) in row.iter().enumerate() {
             columns[lane * stride + at] = value;
+        }
+    }
+}
+
+/// Copies the start of each eighth of `columns` to one column of `rows`.
+#[simd]
+pub fn interleave<S: Simd>(simd: S, columns: &[f64], rows: &mut [[f64; LANES]]) {
+    let (width, stride) = (S::f64s::LEN, columns.len() / LANES);
+    let whole = rows.len() - rows.len() % width;
+    for first in (0..LANES).step_by(width) {
+        for (index, block) in rows.chunks_exact_mut(width).enumerate() {
+            let mut square = [S::f64s::splat(simd, 0.0); LANES];
+            for (lane, vector) in square[..width].iter_mut().enumerate() {
+                let at = (first + lane) * stride + index * width;
+                *vector = S::f64s::from_slice(simd, &columns[at..at + width]);
+            }
+            transpose(&mut square);
+            for (vector, row) in square.iter().zip(block) {
+                vector.store_slice(&mut row[first..first + width]);
+            }
+        }
+    }
+    for (at, row) in rows.iter_mut().enumerate().skip(whole) {
+        for (lane, value) in row.iter_mut().enumerate() {
+            *value = columns[lane * stride + at];
         }
     }
 }

@@ -88,7 +88,7 @@ impl Bins {
 
 #[simd]
 fn count<S: Simd>(simd: S, bins: &mut Bins, values: &[f64]) -> bool {
-    if u32::try_from(values.len()).is_err() || quick::is_sorted::<S, S::f64s>(simd, values) {
+    if !(SAMPLE..u32::MAX as usize).contains(&values.len()) {
         return false;
     }
     let mut sample = [0.0; SAMPLE];
@@ -174,7 +174,10 @@ fn sort_bins<S: Simd>(simd: S, ends: &[u32], binned: &mut [f64]) {
             continue;
         }
         let stop = binned.len().min(start + size);
-        sort_window::<S, S::f64s>(simd, &mut binned[stop.saturating_sub(size)..stop]);
+        let window = &mut binned[stop.saturating_sub(size)..stop];
+        if !super::is_sorted(simd, window) {
+            sort_window::<S, S::f64s>(simd, window);
+        }
         while ends.get(bin).is_some_and(|&end| end as usize <= stop) {
             (start, bin) = (ends[bin] as usize, bin + 1);
         }

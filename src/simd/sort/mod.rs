@@ -6,12 +6,14 @@ mod bins;
 mod network;
 mod partition;
 mod quick;
+mod threaded;
 
 use fearless_simd::prelude::*;
 
 use super::shuffle::Doubles;
 use crate::vectorized;
 pub use bins::{Bins, Tally};
+pub use threaded::sort_on;
 
 pub fn sort(values: &mut [f64]) {
     #[inline(always)]
@@ -19,6 +21,12 @@ pub fn sort(values: &mut [f64]) {
         quick::sort::<S, S::f64s>(simd, values);
     }
     vectorized!(simd => on(simd, values));
+}
+
+/// A NaN may go unnoticed.
+#[inline(always)]
+pub fn is_sorted<S: Simd>(simd: S, values: &[f64]) -> bool {
+    quick::is_sorted::<S, S::f64s>(simd, values)
 }
 
 /// Sorts each column of a table. A column with a NaN keeps a NaN or gains an infinity.
@@ -88,11 +96,14 @@ fn sort_indices(values: &[f64], order: &mut [u32], keys: &mut [f64]) {
     for (index, key) in order.iter_mut().zip(&*keys) {
         *index = (key.to_bits() & ((1 << index_bits) - 1)) as u32;
     }
-    if dropped == 0 {
+    let same = |a: &f64, b: &f64| (a.to_bits() ^ b.to_bits()) >> index_bits == 0;
+    let neighbours = keys.iter().zip(&keys[1..]);
+    if dropped == 0 || !vectorized!(_simd => neighbours.fold(false, |any, (a, b)| any | same(a, b)))
+    {
         return;
     }
     let mut start = 0;
-    for run in keys.chunk_by_mut(|a, b| (a.to_bits() ^ b.to_bits()) >> index_bits == 0) {
+    for run in keys.chunk_by_mut(same) {
         if run.len() > 1 {
             let order = &mut order[start..start + run.len()];
             for (key, &index) in run.iter_mut().zip(&*order) {

@@ -13,7 +13,7 @@ use super::partition::partition;
 const SELECT_ROWS: usize = 16;
 
 /// The depth of splits after which the standard library takes over, so that no input is quadratic.
-fn patience(len: usize) -> u32 {
+pub fn patience(len: usize) -> u32 {
     2 * len.max(1).ilog2() + 4
 }
 
@@ -42,8 +42,8 @@ pub fn draw_sample(values: &[f64], sample: &mut [f64]) {
 }
 
 /// Partitions near `rank`. Only the parts outside the range returned are left to sort.
-#[inline(always)]
-fn split<S: Simd, V: Doubles<S>>(simd: S, values: &mut [f64], rank: usize) -> Range<usize> {
+#[simd]
+pub fn split<S: Simd, V: Doubles<S>>(simd: S, values: &mut [f64], rank: usize) -> Range<usize> {
     let len = values.len();
     let mut sample = [0.0; 64];
     let sample = &mut sample[..window_len::<S, V>(if len < 4096 { 1 } else { 64 })];
