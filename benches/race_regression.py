@@ -12,10 +12,9 @@ from functools import partial
 
 import numpy as np
 import statsmodels.api as sm
+import steadfit as sf
 from racing import best_times, data_dir, duration, header, row
 from scipy.optimize import curve_fit, differential_evolution
-
-import steadfit as sf
 
 
 def table(n, p, outliers=0.1, seed=0):
@@ -151,7 +150,9 @@ def nist_solved(f, x, y, box, record, seed):
     for deviation in y.std(), record["residual_sd"]:
         dirty, hit = y.copy(), rng.choice(len(y), round(len(y) / 5), replace=False)
         dirty[hit] += deviation * rng.uniform(-10, 10, len(hit))
-        gap = sf.fit_curve(f, x, dirty, bounds=box, rng=seed).predict(x) - f(x, *record["certified"])
+        gap = sf.fit_curve(f, x, dirty, bounds=box, rng=seed).predict(x) - f(
+            x, *record["certified"]
+        )
         yield np.sqrt(np.mean(gap**2)) <= 2 * record["residual_sd"]
 
 

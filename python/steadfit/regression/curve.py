@@ -174,7 +174,9 @@ def fit_curve(
         scaled = y if sigma is None else y / sigma
         if not _search_part(task, formula, scaled, seed):
             task.search(formula, scaled, formula.series())
-        params, covariance, residuals, outliers, value = task.finish(formula, scaled, formula.series())
+        params, covariance, residuals, outliers, value = task.finish(
+            formula, scaled, formula.series()
+        )
         residuals = residuals if sigma is None else residuals * sigma
     covariance = covariance.reshape(len(params), len(params))
     fitted = len(y) - np.count_nonzero(missing | outliers)
