@@ -3,6 +3,7 @@
 mod de;
 mod ga;
 mod method;
+mod problem;
 mod random;
 mod run;
 mod score;
@@ -14,7 +15,8 @@ mod tests;
 pub use de::{Classic, Crossover, DeSettings, Mutant, Strategy};
 pub use ga::{Ga, GaSettings, Layout};
 pub use method::{Method, RealSearch, minimize, minimize_bits};
-pub use run::{Outcome, Problem, Run};
+pub use problem::Problem;
+pub use run::{Outcome, Run};
 pub use score::Score;
 pub use space::Space;
 pub use stop::{Reason, Stop};
@@ -24,7 +26,7 @@ use crate::Result;
 /// The most members of a population.
 pub const MAX_POPULATION: usize = 1_000_000;
 /// The most numbers, or words of 64 bits, in all the members of a population together.
-pub const MAX_GENES: usize = 50_000_000;
+pub const MAX_GENES: usize = 20_000_000;
 
 /// Candidates to score, one a row of `width` genes.
 #[derive(Clone, Copy)]
@@ -87,7 +89,8 @@ pub enum Closeness {
     Gathered,
 }
 
-fn check_size(population: usize, least: usize, width: usize) -> Result<()> {
+/// Fails unless `population` is at least `least`, and within the limits at `width` genes each.
+pub fn check_size(population: usize, least: usize, width: usize) -> Result<()> {
     crate::ensure!(
         (least..=MAX_POPULATION).contains(&population),
         "population must be from {least} to {MAX_POPULATION}; got {population}"

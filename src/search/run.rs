@@ -4,27 +4,17 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::problem::{Problem, Scorer};
 use super::stop::deviation_and_mean;
 use super::{Batch, Closeness, Objective, Reason, Score, Search, Stop, Tolerance};
 use crate::{Error, Result, Runtime};
 
-/// Marks the values that an objective had not reached when it failed. No arithmetic gives it.
-const UNSCORED: u64 = 0x7ff8_5eed_5eed_5eed;
 /// Members that score alike may be on a plateau, so they get this many generations to leave it.
 const LEVEL_GENERATIONS: usize = 20;
 /// The tolerance at which a search that is not to stop is offered a fresh start.
 const RESTART_TOLERANCE: f64 = 1e-12;
 /// A search that has had nothing new to try for this many generations never will.
 const IDLE_GENERATIONS: usize = 10_000;
-
-/// What a run is driven on.
-pub struct Problem<'a, Gene> {
-    pub objective: &'a mut dyn Objective<Gene>,
-    /// Gives each candidate's total violation. The objective sees only those with none.
-    pub constraints: Option<&'a mut dyn Objective<Gene>>,
-    /// Once it has passed, an objective may leave its batch unfinished with [`Error::Cancelled`].
-    pub deadline: Option<Instant>,
-}
 
 #[derive(Clone, Debug)]
 pub struct Outcome<Gene = f64> {
@@ -133,14 +123,15 @@ impl<S: Search> Run<S> {
         }
     }
 
-    /// Steps until a rule of the stop holds, or `observer`, called after each generation, is false.
+    /// Steps until a rule of the stop holds, or until `observer` gives false. That is called
+    /// after each batch, and is told whether the batch ended a generation.
     ///
     /// After an error, the run keeps what was scored and can be driven on.
     pub fn drive(
         &mut self,
         problem: &mut Problem<S::Gene>,
         runtime: &Runtime,
-        mut observer: impl FnMut(&Self) -> Result<bool>,
+        mut observer: impl FnMut(&Self, bool) -> bool,
     ) -> Result<Reason> {
         let deadline = problem.deadline;
         let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
@@ -165,7 +156,7 @@ impl<S: Search> Run<S> {
             if self.stop.reports_progress {
                 runtime.report(self.progress());
             }
-            if self.history.len() > generations && !observer(self)? {
+            if !observer(self, self.history.len() > generations) {
                 return Ok(Reason::Paused);
             }
         }
@@ -178,8 +169,8 @@ impl<S: Search> Run<S> {
         runtime: &Runtime,
     ) -> Result<Outcome<S::Gene>> {
         let mut problem = Problem { objective, constraints: None, deadline: None };
-        let reason = self.drive(&mut problem, runtime, |_| Ok(true))?;
-        let history = self.history(0).map(|(score, _)| score.value()).collect();
+        let reason = self.drive(&mut problem, runtime, |_, _| true)?;
+        let history = self.history().map(|(score, _)| score.value()).collect();
         let (fun, nfev, nit) = (self.best_score.value(), self.nfev(), self.nit());
         Ok(Outcome { x: self.best, fun, nfev, nit, history, reason })
     }
@@ -221,10 +212,10 @@ impl<S: Search> Run<S> {
         (self.history.len() + usize::from(self.tried > self.recorded)).saturating_sub(1)
     }
 
-    /// The best score and the evaluations made, after generations `first..=nit`.
-    pub fn history(&self, first: usize) -> impl Iterator<Item = (Score, usize)> {
+    /// The best score and the evaluations made, after the first population and each generation.
+    pub fn history(&self) -> impl Iterator<Item = (Score, usize)> {
         let unfinished = (self.tried > self.recorded).then(|| (self.best_score, self.nfev()));
-        self.history.iter().copied().chain(unfinished).skip(first)
+        self.history.iter().copied().chain(unfinished)
     }
 
     pub fn search(&self) -> &S {
@@ -268,11 +259,12 @@ impl<S: Search> Run<S> {
 
         // Scores are measured against the progress made, which no added constant changes.
         let place = self.stop.tolerance.unwrap_or(RESTART_TOLERANCE);
+        let (share, generations) = self.stop.level.unwrap_or((place * place, LEVEL_GENERATIONS));
         let progress = (self.history[0].0.value() - self.best_score.value()).min(1.0);
         let closeness =
-            self.search.closeness(&Tolerance { place, score: place * place * progress });
+            self.search.closeness(&Tolerance { place, score: share * progress });
         self.level = streak(self.level, closeness == Closeness::Level);
-        let settled = closeness == Closeness::Gathered || self.level >= LEVEL_GENERATIONS;
+        let settled = closeness == Closeness::Gathered || self.level >= generations;
         self.converged = settled && self.stop.tolerance.is_some();
         if settled && !self.converged {
             (self.next, self.level) = (Next::Restart, 0);
@@ -287,79 +279,4 @@ impl<S: Search> Run<S> {
     pub fn deviation_and_mean(&self) -> (f64, f64) {
         deviation_and_mean(self.search.population().1.iter().map(|score| score.value()))
     }
-}
-
-/// Scores a batch under constraints, and keeps what was done if the objective fails midway.
-struct Scorer<Gene> {
-    scores: Vec<Score>,
-    /// How many of `scores` were settled by the constraints alone.
-    infeasible: usize,
-    values: Vec<f64>,
-    violations: Vec<f64>,
-    feasible_genes: Vec<Gene>,
-    feasible_cutoffs: Vec<f64>,
-}
-
-impl<Gene> Default for Scorer<Gene> {
-    fn default() -> Self {
-        Self {
-            scores: Vec::new(),
-            infeasible: 0,
-            values: Vec::new(),
-            violations: Vec::new(),
-            feasible_genes: Vec::new(),
-            feasible_cutoffs: Vec::new(),
-        }
-    }
-}
-
-impl<Gene: Copy> Scorer<Gene> {
-    fn score(&mut self, batch: Batch<Gene>, problem: &mut Problem<Gene>) -> Result<()> {
-        self.scores.clear();
-        self.infeasible = 0;
-        let Some(constraints) = &mut problem.constraints else {
-            let outcome = fill(&mut self.values, problem.objective, batch);
-            self.scores.extend(self.values.iter().map(|&value| Score::new(value)));
-            return outcome;
-        };
-
-        fill(&mut self.violations, *constraints, batch)?;
-        self.feasible_genes.clear();
-        self.feasible_cutoffs.clear();
-        for (index, genes) in batch.genes.chunks_exact(batch.width).enumerate() {
-            if self.violations[index] <= 0.0 {
-                self.feasible_genes.extend_from_slice(genes);
-                self.feasible_cutoffs.push(batch.cutoffs[index]);
-            }
-        }
-        let feasible =
-            Batch { genes: &self.feasible_genes, cutoffs: &self.feasible_cutoffs, ..batch };
-        let outcome = fill(&mut self.values, problem.objective, feasible);
-        let mut values = self.values.iter();
-        self.scores.extend(self.violations.iter().map_while(|&violation| {
-            if violation <= 0.0 {
-                values.next().map(|&value| Score::new(value))
-            } else {
-                Some(Score::infeasible(violation))
-            }
-        }));
-        self.infeasible = self.scores.len() - self.values.len();
-        outcome
-    }
-}
-
-/// Leaves in `values` one value a candidate, or after an error those that came before it.
-fn fill<Gene>(
-    values: &mut Vec<f64>,
-    objective: &mut dyn Objective<Gene>,
-    batch: Batch<Gene>,
-) -> Result<()> {
-    values.clear();
-    if batch.cutoffs.is_empty() {
-        return Ok(());
-    }
-    values.resize(batch.cutoffs.len(), f64::from_bits(UNSCORED));
-    objective.score(batch, values).inspect_err(|_| {
-        values.truncate(values.iter().take_while(|value| value.to_bits() != UNSCORED).count());
-    })
 }

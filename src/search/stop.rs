@@ -11,6 +11,9 @@ pub struct Stop {
     /// Converged: the members lie within this share of each variable's scale, or have scored
     /// alike for a while. Without it, the adaptive DE starts afresh when it has converged.
     pub tolerance: Option<f64>,
+    /// What it takes to score alike: the share of the progress made, up to one, by which the
+    /// scores may differ, and for how many generations. By default `tolerance` squared, for 20.
+    pub level: Option<(f64, usize)>,
     /// Converged by SciPy's rule: the scores' deviation is at most `.0 + .1 * |mean|`.
     pub deviation: Option<(f64, f64)>,
     /// A value that is good enough.

@@ -1,5 +1,8 @@
 """The library's searches, on your own objective."""
 
 from ._methods import DE, GA
+from ._result import Result
+from ._run import Run
+from ._scipy import differential_evolution
 
-__all__ = ["DE", "GA"]
+__all__ = ["DE", "GA", "Result", "Run", "differential_evolution"]

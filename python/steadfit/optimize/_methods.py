@@ -1,44 +1,27 @@
 """The settings of the two searches."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-from .._core.search import Method
+import numpy as np
+
+from .._arrays import as_floats
+from .._core.search import Method, State
 from .._settings import one_of, real_number, whole_number
+from ._run import Rules
+from ._search import EVALS_PER_VARIABLE, MAX_GENERATIONS, Search, as_starts, optional_count
 
 MAX_POPULATION = 1_000_000
-MAX_GENERATIONS = 10**9
+#: The most bits in all the strings of a population together.
+MAX_BITS = 10**9
+#: How closely the members of a DE agree when it stops by default.
+TOLERANCE = 1e-9
+#: The fewest generations without progress after which the GA stops by default.
+_PATIENCE = 200
+_EVALS_PER_BIT = 1_000
 #: The fewest members that each mutant can be made from.
 _MUTANTS = {"best1": 3, "best2": 5, "currenttobest1": 3, "rand1": 4, "rand2": 6, "randtobest1": 4}
 CLASSIC = {name + kind: least for name, least in _MUTANTS.items() for kind in ("bin", "exp")}
-
-
-class _Search:
-    """What the settings of both searches share."""
-
-    _method: Method
-
-    def _set(self, **checked: Any) -> None:
-        vars(self).update(checked)
-
-    def _given(self) -> dict[str, Any]:
-        """The settings that differ from their defaults."""
-        pairs = ((field, getattr(self, field.name)) for field in fields(self))  # type: ignore[arg-type]
-        return {field.name: value for field, value in pairs if value != field.default}
-
-    def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self._given().items())
-        return f"{type(self).__name__}({settings})"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_method"}
-
-    def __setstate__(self, settings: dict[str, Any]) -> None:
-        type(self).__init__(self, **settings)
-
-
-def _count(value: Any, name: str, low: int, high: int) -> int | None:
-    return None if value is None else whole_number(value, name, low, high)
 
 
 def _scale_factor(mutation: Any) -> float | tuple[float, float]:
@@ -51,8 +34,28 @@ def _scale_factor(mutation: Any) -> float | tuple[float, float]:
 
 
 @dataclass(frozen=True, repr=False)
-class DE(_Search):
-    """Differential evolution."""
+class DE(Search):
+    """Differential evolution. With no settings it adapts itself to the problem and the budget.
+
+    Args:
+        strategy: `"adaptive"`, or a classic one under its SciPy name: `best1`, `best2`, `rand1`,
+            `rand2`, `currenttobest1` or `randtobest1`, followed by `bin` or `exp`.
+        population: The number of members. The adaptive strategy starts with this many and
+            shrinks, unless `generations` is given. A classic one has 15 a variable by default.
+        generations: Run exactly this many after the first population.
+        mutation: Classic only: the scale factor F, or a range from which to draw it for each
+            generation. By default `(0.5, 1)`.
+        recombination: Classic only: the crossover rate CR. By default 0.7.
+        updating: Classic only: `"immediate"` lets each trial build on the one before it, and
+            so scores one candidate at a time.
+
+    Raises:
+        ValueError: if a setting is out of range, or the strategy would ignore it.
+
+    >>> import steadfit as sf
+    >>> sf.DE("rand1bin", population=30, generations=100).minimize(sum, [(0, 1)] * 3).nfev
+    3030
+    """
 
     strategy: str = "adaptive"
     population: int | None = None
@@ -64,8 +67,10 @@ class DE(_Search):
     def __post_init__(self) -> None:
         strategy = one_of(self.strategy, "strategy", ("adaptive", *CLASSIC))
         updating = one_of(self.updating, "updating", ("deferred", "immediate"))
-        population = _count(self.population, "population", CLASSIC.get(strategy, 4), MAX_POPULATION)
-        generations = _count(self.generations, "generations", 0, MAX_GENERATIONS)
+        population = optional_count(
+            self.population, "population", CLASSIC.get(strategy, 4), MAX_POPULATION
+        )
+        generations = optional_count(self.generations, "generations", 0, MAX_GENERATIONS)
         self._set(strategy=strategy, updating=updating)
         self._set(population=population, generations=generations)
         if self.mutation is not None:
@@ -88,10 +93,32 @@ class DE(_Search):
             _method=Method.classic(population, generations, strategy, scales, rate, immediate)
         )
 
+    def _completed(self, rules: Rules, variables: int, budget: int) -> Rules:
+        if rules.max_evals is not None or rules.generations is not None:
+            return rules
+        # A run that has a target to reach starts afresh when it converges short of it.
+        if rules.tolerance is None and rules.target is None:
+            rules = rules._replace(tolerance=TOLERANCE)
+        return rules._replace(max_evals=max(budget, 100 * (self.population or 0)))
+
 
 @dataclass(frozen=True, repr=False)
-class GA(_Search):
-    """A genetic algorithm on bit strings."""
+class GA(Search):
+    """A genetic algorithm on bit strings, or on reals that are coded as substrings.
+
+    It has binary tournaments, one crossover point in each substring, mutation bit by bit, and
+    elites. A child that equals a parent keeps that parent's value, and is not scored again.
+
+    Args:
+        population: The number of strings.
+        generations: Run exactly this many after the first population.
+        crossover: The chance that a pair of parents is crossed.
+        mutation: The chance that a bit flips. By default, half a bit a string does.
+        elites: How many of the best strings pass unchanged to the next generation. By default 2.
+
+    Raises:
+        ValueError: if a setting is out of range.
+    """
 
     population: int = 50
     generations: int | None = None
@@ -103,15 +130,45 @@ class GA(_Search):
         population = whole_number(self.population, "population", 2, MAX_POPULATION)
         self._set(
             population=population,
-            generations=_count(self.generations, "generations", 0, MAX_GENERATIONS),
+            generations=optional_count(self.generations, "generations", 0, MAX_GENERATIONS),
             crossover=real_number(self.crossover, "crossover", 0, 1),
-            elites=_count(self.elites, "elites", 0, population - 1),
+            elites=optional_count(self.elites, "elites", 0, population - 1),
         )
         if self.mutation is not None:
             self._set(mutation=real_number(self.mutation, "mutation", 0, 1))
-        self._set(_method=self._converted(None))
+        self._set(_method=self._at(None))
 
-    def _converted(self, precision: float | None) -> Method:
+    def _completed(self, rules: Rules, variables: int, budget: int) -> Rules:
+        if rules.tolerance is not None:
+            raise ValueError("the GA would ignore tol: stop it by patience, target or max_evals")
+        if rules.max_evals is not None or rules.generations is not None:
+            return rules
+        if rules.patience is None and rules.target is None:
+            rules = rules._replace(patience=max(_PATIENCE, variables))
+        return rules._replace(max_evals=max(budget, _PATIENCE * self.population))
+
+    def _over_bits(self, bits: Any, x0: Any, rules: Rules, seed: int) -> State:
+        most = MAX_BITS // self.population
+        widths = [whole_number(n, "bits", 1, most) for n in (bits if np.ndim(bits) else [bits])]
+        total = whole_number(sum(widths), "bits", 1, most)
+        starts = None
+        if x0 is not None:
+            values = as_floats(x0, "x0")
+            if not ((values == 0) | (values == 1)).all():
+                raise ValueError("x0 must hold bits: True and False, or 1 and 0")
+            starts = as_starts(values, np.broadcast_to([0.0, 1.0], (total, 2))) == 1
+        rules = self._completed(rules, total, max(_EVALS_PER_BIT * total, EVALS_PER_VARIABLE))
+        return State.over_bits(self._method, widths, starts, rules, seed)
+
+    def _at(self, precision: float | None) -> Method:
+        if precision is not None:
+            is_ambiguous = isinstance(precision, int | np.integer)
+            precision = real_number(precision, "precision", 0)
+            if is_ambiguous or precision == 0:
+                raise ValueError(
+                    "precision is a positive step, given as a float: 0.001 for three decimal "
+                    "places, or 2.0 for steps of at most two"
+                )
         elites = min(2, self.population - 1) if self.elites is None else self.elites
         return Method.genetic(
             self.population, self.generations, self.crossover, self.mutation, elites, precision

@@ -150,7 +150,8 @@ impl Pool {
                 let draws =
                     (u64x4::splat(simd, random.word()) >> shifts) & ((1 << CHANCE_BITS) - 1);
                 let distance = ahead.simd_lt(0).select(ahead + width as i64, ahead);
-                let crossed = draws.cast_signed().simd_lt(threshold) | distance.simd_lt(run as i64);
+                let crossed =
+                    draws.bitcast::<i64x4<S>>().simd_lt(threshold) | distance.simd_lt(run as i64);
                 let mut trial = crossed.select(mutant, own);
                 ahead += QUAD as i64;
 
@@ -166,7 +167,7 @@ impl Pool {
                         simd,
                         &[random.word(), random.word(), random.word(), random.word()],
                     );
-                    let share = f64x4::from_bits((bits >> 12) | 1f64.to_bits()) - 1.0;
+                    let share = ((bits >> 12) | 1f64.to_bits()).bitcast::<f64x4<S>>() - 1.0;
                     let redrawn = (lows * (-share + 1.0) + highs * share).max(lows).min(highs);
                     trial = inside.select(trial, redrawn);
                 }

@@ -1,11 +1,12 @@
 //! Where the substrings of a packed bit string lie, and what they decode to.
 
+use fearless_simd::{mask8x64, prelude::*, u8x64};
 use serde::{Deserialize, Serialize};
 
 use crate::search::MAX_GENES;
 use crate::search::random::Random;
 use crate::search::space::between;
-use crate::{Result, ensure};
+use crate::{Result, ensure, vectorized};
 
 const WORD: usize = u64::BITS as usize;
 
@@ -29,6 +30,15 @@ struct Substring {
 /// A word whose lowest `count` bits are set, for any `count` from one up.
 fn low_bits(count: usize) -> u64 {
     u64::MAX >> WORD.saturating_sub(count)
+}
+
+#[inline(always)]
+fn spread<S: Simd>(simd: S, word: u64, flags: &mut [bool; WORD]) {
+    let bytes =
+        mask8x64::from_bitmask(simd, word).select(u8x64::splat(simd, 1), u8x64::splat(simd, 0));
+    for (flag, byte) in flags.iter_mut().zip(bytes.as_slice()) {
+        *flag = byte & 1 == 1;
+    }
 }
 
 impl Layout {
@@ -93,6 +103,44 @@ impl Layout {
         between(low, high, code as f64 / self.highest(substring) as i64 as f64)
     }
 
+    /// Writes the bits of whole strings in order, one flag a bit.
+    pub fn unpack(&self, strings: &[u64], flags: &mut [bool]) {
+        vectorized!(simd => self.unpack_with(simd, strings, flags))
+    }
+
+    #[inline(always)]
+    fn unpack_with<S: Simd>(&self, simd: S, strings: &[u64], mut flags: &mut [bool]) {
+        for string in strings.chunks_exact(self.words()) {
+            for &Substring { start, len } in &self.substrings {
+                let (own, rest) = std::mem::take(&mut flags).split_at_mut(len);
+                let (whole, tail) = own.as_chunks_mut::<WORD>();
+                let words = &string[start / WORD..];
+                for (flags, &word) in whole.iter_mut().zip(words) {
+                    spread(simd, word, flags);
+                }
+                if !tail.is_empty() {
+                    let mut last = [false; WORD];
+                    spread(simd, words[whole.len()] >> (start % WORD), &mut last);
+                    tail.copy_from_slice(&last[..tail.len()]);
+                }
+                flags = rest;
+            }
+        }
+    }
+
+    /// The strings that [`Self::unpack`] turns into `flags`.
+    pub fn pack(&self, flags: &[bool]) -> Vec<u64> {
+        let rows = flags.chunks_exact(self.bits());
+        let mut strings = vec![0; rows.len() * self.words()];
+        for (string, row) in strings.chunks_exact_mut(self.words()).zip(rows) {
+            let places = self.substrings.iter().flat_map(|part| part.start..part.start + part.len);
+            for (place, &flag) in places.zip(row) {
+                string[place / WORD] |= u64::from(flag) << (place % WORD);
+            }
+        }
+        strings
+    }
+
     pub(super) fn used(&self) -> &[u64] {
         &self.used
     }
@@ -130,6 +178,21 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn unpacking_reads_what_was_packed(
+            widths in prop::collection::vec(prop_oneof![1..20usize, 60..200usize], 1..6),
+            seed: u64,
+        ) {
+            let (layout, mut random) = (Layout::new(&widths).unwrap(), Random::new(seed));
+            let flags: Vec<bool> = (0..2 * layout.bits()).map(|_| random.unit() < 0.5).collect();
+            let strings = layout.pack(&flags);
+            let plain = widths.iter().enumerate().flat_map(|(i, &n)| bits_of(&layout, &strings, i, n));
+            prop_assert_eq!(plain.collect::<Vec<_>>(), &flags[..layout.bits()]);
+            let mut unpacked = vec![true; flags.len()];
+            layout.unpack(&strings, &mut unpacked);
+            prop_assert_eq!(unpacked, flags);
+        }
+
         #[test]
         fn a_cut_falls_inside_every_substring(
             widths in prop::collection::vec(prop_oneof![2..20usize, 60..200usize], 1..12),

@@ -1,0 +1,30 @@
+"""SciPy's own tests of `differential_evolution`, run in place against ours."""
+
+import inspect
+
+import pytest
+
+import steadfit as sf
+
+theirs = pytest.importorskip("scipy.optimize.tests.test__differential_evolution")
+Suite = theirs.TestDifferentialEvolutionSolver
+
+
+def uses_only_the_public_function(test):
+    source = inspect.getsource(test)
+    private = ("DifferentialEvolutionSolver", "dummy_solver")
+    return "differential_evolution(" in source and not any(name in source for name in private)
+
+
+NAMES = [n for n, test in vars(Suite).items() if n[:4] == "test" and uses_only_the_public_function(test)]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_scipys_test_passes(name, monkeypatch):
+    monkeypatch.setattr(theirs, "differential_evolution", sf.differential_evolution)
+    suite = Suite()
+    suite.setup_method()
+    try:
+        getattr(suite, name)()
+    finally:
+        suite.teardown_method()
