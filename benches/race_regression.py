@@ -150,9 +150,8 @@ def nist_solved(f, x, y, box, record, seed):
     for deviation in y.std(), record["residual_sd"]:
         dirty, hit = y.copy(), rng.choice(len(y), round(len(y) / 5), replace=False)
         dirty[hit] += deviation * rng.uniform(-10, 10, len(hit))
-        gap = sf.fit_curve(f, x, dirty, bounds=box, rng=seed).predict(x) - f(
-            x, *record["certified"]
-        )
+        curve = sf.fit_curve(f, x, dirty, bounds=box, rng=seed)
+        gap = curve.predict(x) - f(x, *record["certified"])
         yield np.sqrt(np.mean(gap**2)) <= 2 * record["residual_sd"]
 
 

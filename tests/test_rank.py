@@ -143,6 +143,22 @@ def test_finds_a_quarter_of_outliers(kind, n):
     assert (np.abs(fit.coef_ - 1) < 4 * fit.stderr_).all()
 
 
+def test_coarse_readings_are_not_taken_for_a_flat_line():
+    X, y = table(500, 1)
+    readings = (0.4 * (y - 2)).round()
+    readings[:10] = 99
+    fit = sf.RankRegressor().fit(X, readings)
+    assert np.mean(readings == 0) > 0.5 and fit.outliers_.sum() < 15
+    assert fit.coef_[0] == pytest.approx(0.4, abs=0.08)
+
+
+@pytest.mark.parametrize("high_breakdown", [True, False])
+def test_few_rows_a_coefficient_give_no_false_outliers_or_precision(high_breakdown):
+    for seed in range(5):
+        fit = sf.RankRegressor(high_breakdown=high_breakdown).fit(*table(60, 40, seed))
+        assert not fit.outliers_.any() and 0.6 < fit.tau_ < 1.8
+
+
 def test_a_rare_category_keeps_its_coefficient():
     X, y = table(50_000, 2)
     X[:, 1] = np.arange(len(y)) % 2500 == 0

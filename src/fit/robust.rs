@@ -1,6 +1,6 @@
 //! High-breakdown location and scale, and the rule that flags outliers.
 
-use crate::simd::sort::{median, select};
+use crate::simd::sort::{median, select, sort};
 
 /// A residual beyond this many scales is an outlier.
 pub const THRESHOLD: f64 = 4.0;
@@ -70,6 +70,17 @@ pub fn location_and_scale(values: &mut [f64]) -> (f64, f64) {
         centre = median(&mut work);
     }
     (centre, spread)
+}
+
+/// The step between the levels of counts or coarse readings, or zero if `values` are not such.
+/// Most of them may tie, which does not make a flat line exact. Sorts `values`.
+pub fn quantum(values: &mut [f64]) -> f64 {
+    sort(values);
+    let gaps = || values.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0);
+    let least = gaps().fold(f64::INFINITY, f64::min);
+    let coarse = 4 * gaps().count() < 3 * values.len();
+    let even = least == 1.0 || gaps().filter(|&gap| gap < 1.01 * least).count() >= 2;
+    if coarse && even { least } else { 0.0 }
 }
 
 /// Marks the residuals beyond [`THRESHOLD`] scales, and any that are not finite.

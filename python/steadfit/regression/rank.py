@@ -113,7 +113,7 @@ class RankRegressor(Estimator):
 
     def predict(self, X: Any) -> Floats:
         """The fitted line's value at each row of `X`."""
-        return self._checked_rows(X) @ self.coef_ + self.intercept_
+        return np.asarray(self._checked_rows(X) @ self.coef_ + self.intercept_)
 
     @property
     def pvalues_(self) -> Floats:

@@ -13,7 +13,9 @@ pub struct Response {
     pub missing: Vec<bool>,
     /// The number of samples that are present.
     pub count: usize,
-    /// Those samples in the order of x. Empty unless x is one series.
+    /// That number less the number of free parameters.
+    freedom: usize,
+    /// The samples that are present, in the order of x. Empty unless x is one series.
     pub order: Vec<u32>,
     /// `y` less its median.
     pub deviations: Vec<f64>,
@@ -35,8 +37,7 @@ impl Response {
             "f has {free} parameters to fit, but y has only {count} values that are not NaN"
         );
         let center = median(&mut sample);
-        sort(&mut sample);
-        let step = quantum(&sample);
+        let step = robust::quantum(&mut sample);
         let size = typical_size(sample);
         ensure!(size < 1e100, "y is about {size:.0e}, which is too large to square: rescale it");
         ensure!(size > 1e-100, "y is about {size:.0e}, which is too small to square: rescale it");
@@ -53,7 +54,16 @@ impl Response {
             )
         };
         let resolution = (1e-13 * size).max(0.5 * step);
-        Ok(Self { y: less(0.0), deviations: less(center), missing, count, order, size, resolution })
+        Ok(Self {
+            y: less(0.0),
+            deviations: less(center),
+            missing,
+            count,
+            freedom: count - free,
+            order,
+            size,
+            resolution,
+        })
     }
 
     /// The size of a sample's residual, beyond rounding.
@@ -65,6 +75,8 @@ impl Response {
     /// less well, so a residual must also stand out from its neighbours along x, or else along
     /// the fitted values.
     pub fn flag(&self, residuals: &[f64], scale: f64) -> Vec<bool> {
+        // A scale from few residuals is often far too small.
+        let scale = scale * (1.0 + 12.0 / (self.freedom as f64).max(1.0).powi(2));
         let mut by_fit = Vec::new();
         if self.order.is_empty() {
             let fitted = self.y.iter().zip(residuals).map(|(y, e)| (y - e).min(f64::MAX));
@@ -88,13 +100,4 @@ fn typical_size(mut values: Vec<f64>) -> f64 {
     values.iter_mut().for_each(|value| *value = value.abs());
     sort(&mut values);
     values.last().map_or(1.0, |largest| values[values.len() * 6 / 10].max(1e-20 * largest.min(1e6)))
-}
-
-/// The step between the levels of counts or coarse readings, or zero if the values are not such.
-/// Most of them may tie, which does not make a flat line exact.
-fn quantum(sorted: &[f64]) -> f64 {
-    let gaps = || sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0);
-    let least = gaps().fold(f64::INFINITY, f64::min);
-    let coarse = 4 * gaps().count() < 3 * sorted.len();
-    if coarse && gaps().filter(|&gap| gap < 1.01 * least).count() >= 3 { least } else { 0.0 }
 }

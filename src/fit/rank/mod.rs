@@ -82,7 +82,7 @@ pub fn fit(
     let aliased = basis.nulls.iter().map(|null| null.len() - 2).collect();
     let outliers = match high_breakdown {
         Some(_) => kept[..rows].iter().map(|&kept| kept == 0.0).collect(),
-        None => screen::mark(&table, coef, &ranking),
+        None => screen::mark(&table, coef, &ranking, tau),
     };
     let fit = RankFit {
         params,

@@ -68,9 +68,11 @@ impl Screened {
 }
 
 /// Marks the outliers of a fit to all rows.
-pub fn mark(table: &Table, coef: &[f64], ranking: &Ranking) -> Vec<bool> {
+pub fn mark(table: &Table, coef: &[f64], ranking: &Ranking, tau: f64) -> Vec<bool> {
     let mut outliers = vec![false; table.rows];
     let scale = robust::scale(&mut robust::sample_of(&ranking.sorted, &outliers), table.terms());
+    // So many coefficients tie most residuals.
+    let scale = if table.rows < 2 * table.terms() { tau } else { scale };
     let cutoff = (robust::THRESHOLD * scale).max(rounding(table, coef));
     for (&row, _) in ranking.rows.iter().zip(&ranking.sorted).filter(|(_, e)| e.abs() > cutoff) {
         outliers[row as usize] = true;
@@ -81,7 +83,8 @@ pub fn mark(table: &Table, coef: &[f64], ranking: &Ranking) -> Vec<bool> {
 /// The size of a residual that rounding, in the data or in the fit, can explain.
 fn rounding(table: &Table, coef: &[f64]) -> f64 {
     let terms = coef.iter().chain(&[1.0]).zip(&table.units);
-    terms.map(|(c, units)| c.abs() * (1e-10 + 1e-15 * units.magnitude())).sum()
+    terms.map(|(c, units)| c.abs() * (1e-10 + 1e-15 * units.magnitude())).sum::<f64>()
+        + 1.5 * table.quantum
 }
 
 /// The sizes of one fit's residuals.
@@ -121,6 +124,8 @@ impl<'a> Judge<'a> {
         let count = dot(kept, kept);
         let freedom = (count - self.table.terms() as f64).max(2.0);
         let sigma = MEAN_SIZE_TO_SIGMA * dot(&self.sizes, kept) / (count * freedom).sqrt();
+        // With few rows a coefficient, some subset always fits far too well.
+        let sigma = sigma * (1.0 + ((self.table.terms() - 1) as f64 / freedom).powi(2));
         // Student's quantile, by inverting Wallace's normal approximation.
         let exponent = CUTOFF * CUTOFF * (freedom - 1.5) / (freedom - 1.0).powi(2);
         (sigma, (freedom * libm::expm1(exponent)).sqrt())

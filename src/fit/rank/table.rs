@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
+use crate::fit::robust::quantum;
 use crate::simd::gram::add_gram;
 use crate::simd::sort::median;
 use crate::simd::{Buffer, LANES, Vector, load, store, sum_lanes};
@@ -18,6 +19,13 @@ const LIMIT: f64 = 1e100;
 /// The rows that give a column its centre and scale.
 const GLANCE: usize = 255;
 
+/// Steps of the golden ratio spread evenly over the rows, and keep time with no period in them.
+fn glance(rows: usize) -> impl Iterator<Item = usize> {
+    let spread =
+        move |i: usize| ((i as f64 * 0.618_033_988_749_895).fract() * rows as f64) as usize;
+    (0..rows.min(GLANCE)).map(move |i| if rows > GLANCE { spread(i) } else { i })
+}
+
 /// A column is held as `(value - center) / scale`.
 #[derive(Clone, Copy)]
 pub struct Units {
@@ -27,10 +35,7 @@ pub struct Units {
 
 impl Units {
     fn of(rows: usize, value: impl Fn(usize) -> f64) -> Self {
-        // Steps of the golden ratio spread evenly, and keep time with no period in the data.
-        let spread = |i: usize| ((i as f64 * 0.618_033_988_749_895).fract() * rows as f64) as usize;
-        let row = |i| if rows > GLANCE { spread(i) } else { i };
-        let mut sample: Vec<f64> = (0..rows.min(GLANCE)).map(|i| value(row(i))).collect();
+        let mut sample: Vec<f64> = glance(rows).map(&value).collect();
         let center = median(&mut sample);
         sample.iter_mut().for_each(|value| *value = (*value - center).abs());
         let mut scale = median(&mut sample);
@@ -56,6 +61,8 @@ pub struct Table {
     cells: Buffer,
     pub rows: usize,
     pub units: Vec<Units>,
+    /// The step between the response's levels, if it is coarse, and else zero.
+    pub quantum: f64,
     height: usize,
 }
 
@@ -71,6 +78,8 @@ impl Table {
         units.push(Units::of(rows, |row| y[row]));
 
         let mut table = Self::zeros(rows, units.clone());
+        let mut levels = Vec::from_iter(glance(rows).map(|row| y[row]));
+        table.quantum = quantum(&mut levels) / units[features + 1].scale;
         let (height, nanos) = (table.height, 8.0 * table.nanos());
         let slab = table.slab();
         let slabs = table.cells.chunks_mut(slab * units.len());
@@ -100,7 +109,7 @@ impl Table {
     fn zeros(rows: usize, units: Vec<Units>) -> Self {
         let height = rows.div_ceil(rows.div_ceil(MAX_HEIGHT)).next_multiple_of(STEP);
         let cells = Buffer::zeros(rows.next_multiple_of(height) * units.len());
-        Self { cells, rows, units, height }
+        Self { cells, rows, units, quantum: 0.0, height }
     }
 
     /// A table of some of the rows and columns.

@@ -1,5 +1,6 @@
 //! The scales that standard errors rest on, from sorted residuals whose median is zero.
 
+use super::table::dot;
 use crate::cost::scores::Scores;
 use crate::fit::robust::MEDIAN_MAGNITUDE;
 use crate::simd::sort::median;
@@ -10,6 +11,8 @@ const WINDOW_QUANTILE: f64 = 0.8;
 const ENOUGH: usize = 1024;
 /// With that many, the search for it may miss by this share of all pairs.
 const SLACK: f64 = 1e-4;
+/// Tau over the dispersion of a residual, for Gaussian noise and few rows a coefficient.
+const CROWDED: f64 = 1.2;
 const NORMAL_975: f64 = 1.959_963_984_540_054;
 
 /// The scale of the median, from the length of its distribution-free 95% interval.
@@ -21,8 +24,19 @@ pub fn sign_tau(sorted: &[f64], slopes: usize) -> f64 {
     n / freedom.sqrt() * length / (2.0 * NORMAL_975)
 }
 
-/// Tau, by the estimate of Koul, Sievers and McKean, after a fit of `slopes` coefficients.
+/// Tau, after a fit of `slopes` coefficients.
 pub fn noise_scale(sorted: &[f64], scores: Scores, slopes: usize) -> f64 {
+    let (count, tau) = (sorted.len(), from_density(sorted, scores, slopes));
+    if count >= 3 * slopes {
+        return tau;
+    }
+    // So many coefficients tie most residuals, whose density then says little of the noise.
+    let freedom = count.saturating_sub(slopes + 1).max(1);
+    tau.max(CROWDED * dot(&scores.table(count), sorted) / ((count * freedom) as f64).sqrt())
+}
+
+/// The estimate of Koul, Sievers and McKean.
+fn from_density(sorted: &[f64], scores: Scores, slopes: usize) -> f64 {
     let Some(weights) = scores.slopes(sorted.len()) else { return sign_tau(sorted, slopes) };
     let scores = scores.table(sorted.len());
     let (n, p) = (sorted.len() as f64, slopes as f64);
