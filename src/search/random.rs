@@ -67,6 +67,14 @@ impl Dice {
         picks
     }
 
+    /// Cauchy, by a rational function that is within 1% of the tangent.
+    #[inline(always)]
+    pub fn cauchy(&mut self) -> f64 {
+        const SIDES: i32 = 4095;
+        let u = (2 * self.below(SIDES as usize) as i32 + 1 - SIDES) as f64 * (1.0 / SIDES as f64);
+        u * (1.57 - 0.297 * (u * u)) / (1.0 - u * u)
+    }
+
     /// Triangular, with mean zero and variance one: a cheap stand-in for a normal deviate.
     #[inline(always)]
     pub fn bell(&mut self) -> f64 {

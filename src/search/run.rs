@@ -261,8 +261,7 @@ impl<S: Search> Run<S> {
         let place = self.stop.tolerance.unwrap_or(RESTART_TOLERANCE);
         let (share, generations) = self.stop.level.unwrap_or((place * place, LEVEL_GENERATIONS));
         let progress = (self.history[0].0.value() - self.best_score.value()).min(1.0);
-        let closeness =
-            self.search.closeness(&Tolerance { place, score: share * progress });
+        let closeness = self.search.closeness(&Tolerance { place, score: share * progress });
         self.level = streak(self.level, closeness == Closeness::Level);
         let settled = closeness == Closeness::Gathered || self.level >= generations;
         self.converged = settled && self.stop.tolerance.is_some();

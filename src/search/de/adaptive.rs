@@ -1,19 +1,22 @@
 //! The default DE, after L-SRTDE (Stanovov and Semenkin, 2024).
 //!
-//! It keeps two populations of one size: the newest successful trials, and the best. The share
-//! of trials that succeed sets the step and the greed, and a history of successes sets the
-//! crossover rate. The size falls as the budget is spent.
+//! It keeps two populations of one size, the newest successful trials and the best, and an archive
+//! of those that are no longer new. The size falls as the budget is spent.
 
 use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
-use super::pool::{Member, Pool, Recipe, Repair};
+use super::control::{Control, LehmerMean};
+use super::pool::{Member, Pool, Recipe};
 use crate::Result;
 use crate::search::{Batch, Closeness, MAX_GENES, Score, Search, Space, Tolerance, check_size};
 
 const FEWEST: usize = 4;
-const MEMORY: usize = 5;
+/// A member needs a slot in each population, in the archive and for its trial.
+const SLOTS: usize = 4;
+/// A step of less than this share of a range that crosses a bound is closing in on that bound.
+const SHORT_STEP: f64 = 1.0 / 32.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AdaptiveDe {
@@ -23,13 +26,12 @@ pub struct AdaptiveDe {
     oldest: usize,
     /// Sorted, best first.
     top: Vec<Member>,
+    archive: Vec<usize>,
     trials: Vec<Trial>,
-    /// How many of the two populations hold each slot, and the slots that nothing holds.
+    /// How many of those three hold each slot, and the slots that nothing holds.
     holders: Vec<u8>,
     vacant: Vec<usize>,
-    success_rate: f64,
-    crossover_rates: [f64; MEMORY],
-    next_rate: usize,
+    control: Control,
     /// The size since the last start, which falls over `budget` evaluations if there is one.
     first_size: usize,
     budget: Option<usize>,
@@ -44,6 +46,8 @@ pub struct AdaptiveDe {
 struct Trial {
     slot: usize,
     target: Member,
+    /// The scale factor of a bold trial, and zero for any other.
+    bold_scale: f64,
 }
 
 /// A first size for `budget` evaluations, large enough to explore and small enough to converge.
@@ -67,16 +71,15 @@ impl AdaptiveDe {
         let size = population.unwrap_or_else(|| size_for(budget, &space));
         check_size(size, FEWEST, space.width())?;
         let mut search = Self {
-            pool: Pool::new(space, 3 * size, seed),
+            pool: Pool::new(space, SLOTS * size, seed),
             newest: Vec::new(),
             oldest: 0,
             top: Vec::new(),
+            archive: Vec::new(),
             trials: Vec::new(),
-            holders: vec![0; 3 * size],
+            holders: vec![0; SLOTS * size],
             vacant: Vec::new(),
-            success_rate: 0.5,
-            crossover_rates: [1.0; MEMORY],
-            next_rate: 0,
+            control: Control::default(),
             first_size: size,
             budget,
             spent: 0,
@@ -93,10 +96,13 @@ impl AdaptiveDe {
         self.newest = scores.iter().zip(0..).map(|(&score, slot)| Member { score, slot }).collect();
         self.top.clone_from(&self.newest);
         self.top.sort_by_key(|member| member.score);
-        self.trials = (size..2 * size).map(|slot| Trial { slot, target: self.top[0] }).collect();
-        self.vacant = (2 * size..3 * size).collect();
+        self.trials = (size..2 * size)
+            .map(|slot| Trial { slot, target: self.top[0], bold_scale: 0.0 })
+            .collect();
+        self.vacant = (2 * size..SLOTS * size).collect();
         self.holders[..size].fill(2);
-        (self.oldest, self.success_rate, self.crossover_rates) = (0, 0.5, [1.0; MEMORY]);
+        self.archive.clear();
+        (self.oldest, self.control) = (0, Control::default());
     }
 
     fn release(&mut self, slot: usize) {
@@ -106,23 +112,16 @@ impl AdaptiveDe {
         }
     }
 
-    /// Moves one remembered crossover rate towards those that gained most.
     fn learn(&mut self, winners: &[usize], scores: &[Score]) {
-        let (mut first_moment, mut second_moment) = (0.0, 0.0);
+        let (mut rates, mut bold_scales) = (LehmerMean::default(), LehmerMean::default());
+        let per_variable = 1.0 / self.pool.space().freedom() as f64;
         for &row in winners {
-            let Trial { slot, target } = self.trials[row];
-            let changed = self.pool.share_changed(slot, target.slot);
-            let weighted = scores[row].gain_over(target.score) * changed;
-            first_moment += weighted;
-            second_moment += weighted * changed;
+            let Trial { slot, target, bold_scale } = self.trials[row];
+            let gain = scores[row].gain_over(target.score);
+            rates.add(self.pool.genes_changed(slot, target.slot) as f64 * per_variable, gain);
+            bold_scales.add(bold_scale, gain);
         }
-        let lehmer_mean = second_moment / first_moment / self.pool.space().freedom() as f64;
-        if lehmer_mean.is_finite() {
-            let rate = &mut self.crossover_rates[self.next_rate];
-            *rate = 0.5 * (*rate + lehmer_mean);
-            self.next_rate = (self.next_rate + 1) % MEMORY;
-        }
-        self.success_rate = winners.len() as f64 / scores.len() as f64;
+        self.control.learn(winners.len() as f64 / scores.len() as f64, &rates, &bold_scales);
     }
 
     /// Puts the winners in both populations, and cuts those to `size`.
@@ -133,8 +132,12 @@ impl AdaptiveDe {
             self.holders[member.slot] = 2;
             self.entrants.push(member);
             let leaver = std::mem::replace(&mut self.newest[self.oldest], member);
-            self.release(leaver.slot);
+            self.archive.push(leaver.slot);
             self.oldest = if self.oldest + 1 < self.newest.len() { self.oldest + 1 } else { 0 };
+        }
+        for count in (size + 1..=self.archive.len()).rev() {
+            let slot = self.archive.swap_remove(self.pool.random.dice().below(count));
+            self.release(slot);
         }
         self.entrants.sort_by_key(|member| member.score);
         merge(&mut self.top, &self.entrants);
@@ -146,7 +149,7 @@ impl AdaptiveDe {
             self.shrink_newest(size);
         }
         for &row in winners {
-            self.trials[row].slot = self.vacant.pop().expect("there are three slots a member");
+            self.trials[row].slot = self.vacant.pop().expect("there are slots enough");
         }
         self.trials.truncate(size);
     }
@@ -211,18 +214,15 @@ impl Search for AdaptiveDe {
     }
 
     fn breed(&mut self) {
-        let (newest, top, trials) = (&self.newest[..], &self.top[..], &mut self.trials[..]);
-        let (size, width, rates) = (newest.len(), self.pool.space().width(), self.crossover_rates);
-        let mean_scale = 0.4 + 0.25 * libm::tanh(5.0 * self.success_rate);
-        let leaders = ((0.7 * libm::exp(-7.0 * self.success_rate) * size as f64) as usize).max(2);
+        let size = self.newest.len();
+        let (newest, top, trials) = (&self.newest[..], &self.top[..size], &mut self.trials[..size]);
+        let (archive, width) = (&self.archive[..], self.pool.space().width());
+        let plan = self.control.plan(size, self.pool.space().freedom());
         self.pool.breed(
             size,
-            Repair::Halfway,
+            SHORT_STEP,
             #[inline(always)]
             |random, row| {
-                let mut dice = random.dice();
-                let (leader, other) = (top[dice.below(leaders)], top[dice.below(size)]);
-                let (first, target) = (dice.below(width), newest[dice.below(size)]);
                 let mut dice = random.dice();
                 let mut fit = &newest[dice.below(size)];
                 for _ in 0..2 {
@@ -230,14 +230,29 @@ impl Search for AdaptiveDe {
                     fit = select_unpredictable(rival.score < fit.score, rival, fit);
                 }
                 let mut dice = random.dice();
-                trials[row].target = target;
+                let (target, leader) = (newest[dice.below(size)], top[dice.below(plan.leaders)]);
+                let mut other = if plan.archival.contains(&row) && !archive.is_empty() {
+                    archive[dice.below(archive.len())]
+                } else {
+                    top[dice.below(size)].slot
+                };
+                while other == fit.slot {
+                    other = top[random.dice().below(size)].slot;
+                }
+                let mut dice = random.dice();
+                let first = dice.below(width);
+                let (scale, chance) = plan.draw(dice, row);
+                let (slot, bold_scale) =
+                    (trials[row].slot, if row < plan.bold { scale } else { 0.0 });
+                trials[row] = Trial { slot, target, bold_scale };
+                let differences = [leader.slot, target.slot, fit.slot, other];
                 Recipe {
-                    slot: trials[row].slot,
+                    slot,
                     target,
                     base: target.slot,
-                    differences: [leader.slot, target.slot, fit.slot, other.slot],
-                    scale: mean_scale + 0.02 * dice.bell(),
-                    chance: rates[dice.below(MEMORY)] + 0.05 * dice.bell(),
+                    differences,
+                    scale,
+                    chance,
                     first,
                     run: 1,
                 }

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
-use super::pool::{Member, Pool, Recipe, Repair};
+use super::pool::{Member, Pool, Recipe};
 use crate::search::random::Random;
 use crate::search::{Batch, Closeness, Score, Search, Space, Tolerance, check_size};
 use crate::{Result, ensure};
@@ -147,7 +147,7 @@ impl ClassicDe {
         let lineup = Lineup { count: members.len(), best: self.best, width };
         self.pool.breed(
             if self.rule.immediate { 1 } else { members.len() },
-            Repair::Redraw,
+            0.0,
             #[inline(always)]
             |random, row| {
                 let ([base, a, b, c, d], first) = mutant.draw(random, &lineup, turn + row);

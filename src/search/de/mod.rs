@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod classic;
+mod control;
 mod pool;
 
 pub use adaptive::AdaptiveDe;

@@ -37,14 +37,6 @@ pub struct Recipe {
     pub run: usize,
 }
 
-/// What becomes of a gene that leaves its range.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Repair {
-    Redraw,
-    /// Halfway from the target to the bound, which can close in on an optimum at the bound.
-    Halfway,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pool {
     pub random: Random,
@@ -109,15 +101,18 @@ impl Pool {
     }
 
     /// Makes a batch of `count` trials, each by `recipe(random, row)`.
+    ///
+    /// A gene that leaves its range is redrawn. If its step was less than the share `short_step`
+    /// of the range, it goes halfway to the bound instead, to close in on an optimum there.
     #[inline(always)]
     pub fn breed(
         &mut self,
         count: usize,
-        repair: Repair,
+        short_step: f64,
         mut recipe: impl FnMut(&mut Random, usize) -> Recipe,
     ) {
         self.resize_batch(count);
-        vectorized!(simd => self.breed_with(simd, repair, &mut recipe));
+        vectorized!(simd => self.breed_with(simd, short_step, &mut recipe));
         self.space.round(&mut self.genes[..count * self.space.width()]);
     }
 
@@ -125,7 +120,7 @@ impl Pool {
     fn breed_with<S: Simd>(
         &mut self,
         simd: S,
-        repair: Repair,
+        short_step: f64,
         recipe: &mut impl FnMut(&mut Random, usize) -> Recipe,
     ) {
         let (width, quads) = (self.space.width(), self.ranges.len());
@@ -158,18 +153,18 @@ impl Pool {
                 let (lows, highs) =
                     (f64x4::from_slice(simd, &low.0), f64x4::from_slice(simd, &high.0));
                 let inside = trial.simd_ge(lows) & trial.simd_le(highs);
-                if repair == Repair::Halfway {
-                    let bound = trial.simd_lt(lows).select(lows, highs);
-                    let halfway = (own * 0.5 + bound * 0.5).max(lows).min(highs);
-                    trial = inside.select(trial, halfway);
-                } else if !inside.all_true() {
+                if !inside.all_true() {
                     let bits = u64x4::from_slice(
                         simd,
                         &[random.word(), random.word(), random.word(), random.word()],
                     );
                     let share = ((bits >> 12) | 1f64.to_bits()).bitcast::<f64x4<S>>() - 1.0;
                     let redrawn = (lows * (-share + 1.0) + highs * share).max(lows).min(highs);
-                    trial = inside.select(trial, redrawn);
+                    let bound = trial.simd_lt(lows).select(lows, highs);
+                    let halfway = (own * 0.5 + bound * 0.5).max(lows).min(highs);
+                    let is_short =
+                        (trial - own).abs().simd_lt(highs * short_step - lows * short_step);
+                    trial = inside.select(trial, is_short.select(halfway, redrawn));
                 }
                 trial.store_slice(&mut slots[slot * quads + quad].0);
                 // The padding runs into the next row, which is written later.
@@ -179,11 +174,10 @@ impl Pool {
         self.random = random;
     }
 
-    /// The share of the free genes in which two points differ.
-    pub fn share_changed(&self, a: usize, b: usize) -> f64 {
+    /// The number of genes in which two points differ.
+    pub fn genes_changed(&self, a: usize, b: usize) -> usize {
         let differing = |(a, b): (&Quad, &Quad)| (0..QUAD).filter(|&i| a.0[i] != b.0[i]).count();
-        let count: usize = self.point(a).iter().zip(self.point(b)).map(differing).sum();
-        count as f64
+        self.point(a).iter().zip(self.point(b)).map(differing).sum()
     }
 
     pub fn population(&self, members: &[Member]) -> (Vec<f64>, Vec<Score>) {
