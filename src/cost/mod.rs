@@ -7,8 +7,7 @@ mod scorer;
 mod sums;
 mod wilcoxon;
 
-pub use scorer::Scorer;
-pub use wilcoxon::arrange_scores;
+pub use scorer::{SCREENED, Scorer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cost {

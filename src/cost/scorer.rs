@@ -1,19 +1,22 @@
 //! Chooses the quickest way to a cost. Every way to a Wilcoxon norm gives the same bits.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::{Cost, sums, wilcoxon};
 use crate::simd::shuffle::interleave;
-use crate::simd::sort::{Bins, is_sorted, sort, sort_columns, sort_on};
+use crate::simd::sort::{Bins, WINDOW_ROWS, is_sorted, sort, sort_columns, sort_on};
 use crate::simd::{Buffer, LANES, all_finite};
 use crate::{Result, Runtime, vectorized};
 
 /// From this many vectors of errors, the quickest sort starts with a histogram.
 const BINS_SORT_FROM: usize = 320;
-/// From this length, a histogram costs much less than the sort that it may save.
-const BINS_SCREEN_FROM: usize = 257;
-/// Up to this length, a sort is over before anyone misses Ctrl-C.
-const LONGEST_UNWATCHED: usize = 1 << 22;
+/// Past this length, scattering to bins misses the caches too often.
+const BINS_SORT_UP_TO: usize = 1 << 17;
+/// The lengths at which a histogram is cheap beside the sort that it may save, yet is done
+/// before anyone misses Ctrl-C.
+pub const SCREENED: Range<usize> = 192..1 << 25;
 
 /// Scores many error vectors of one length. One thread owns one.
 pub struct Scorer {
@@ -79,14 +82,10 @@ impl Scorer {
         let rows = errors.chunks_mut(errors.len() / scores.len());
         for ((row, &cutoff), score) in rows.zip(cutoffs).zip(scores) {
             let row = &mut row[..self.len];
-            *score = if self.cost == Cost::Wilcoxon && self.len > LONGEST_UNWATCHED {
-                if all_finite(row) {
-                    sort_on(row, runtime).map(|()| norm_of_sorted(row))?
-                } else {
-                    f64::INFINITY
-                }
-            } else {
-                self.score(row, cutoff)
+            *score = match self.score_unchanged(row, cutoff) {
+                Some(score) => score,
+                None if all_finite(row) => sort_on(row, runtime).map(|()| norm_of_sorted(row))?,
+                None => f64::INFINITY,
             };
         }
         Ok(())
@@ -108,6 +107,29 @@ impl Scorer {
         score_columns(self.cost, rows)
     }
 
+    /// Writes scores whose product with any errors is at most the norm of those, and with these
+    /// `errors` close to it. `roughly` allows the histogram's slack. Overwrites `errors`.
+    pub fn arrange_scores(
+        &mut self,
+        errors: &mut [f64],
+        roughly: bool,
+        scores: &mut [f64],
+        runtime: &Runtime,
+    ) -> Result<()> {
+        if roughly
+            && SCREENED.contains(&self.len)
+            && let Some(tallies) = vectorized!(simd => self.bins.count(simd, errors))
+        {
+            let means = wilcoxon::mean_scores(tallies, self.len);
+            scores[..self.len]
+                .iter_mut()
+                .zip(self.bins.labels())
+                .for_each(|(score, &bin)| *score = means[usize::from(bin)]);
+            return Ok(());
+        }
+        wilcoxon::arrange_scores(errors, scores, runtime)
+    }
+
     /// `None` if the quickest way is to sort the errors where they lie.
     fn score_unchanged(&mut self, errors: &[f64], cutoff: f64) -> Option<f64> {
         vectorized!(simd => match self.cost {
@@ -122,8 +144,8 @@ impl Scorer {
     #[inline(always)]
     fn norm_through_bins<S: Simd>(&mut self, simd: S, errors: &[f64], cutoff: f64) -> Option<f64> {
         let len = errors.len();
-        let worth_sorting = len >= BINS_SORT_FROM * S::f64s::LEN;
-        if !(worth_sorting || cutoff.is_finite() && len >= BINS_SCREEN_FROM) {
+        let worth_sorting = (BINS_SORT_FROM * S::f64s::LEN..=BINS_SORT_UP_TO).contains(&len);
+        if !(worth_sorting || cutoff.is_finite() && SCREENED.contains(&len)) {
             return None;
         }
         let bound = wilcoxon::lower_bound(self.bins.count(simd, errors)?, len);
@@ -132,6 +154,10 @@ impl Scorer {
         }
         if bound > cutoff {
             return Some(f64::INFINITY);
+        }
+        // With the counts paid for, bins beat all but a single network.
+        if !(WINDOW_ROWS * S::f64s::LEN + 1..=BINS_SORT_UP_TO).contains(&len) {
+            return None;
         }
         self.sorted.resize(len, 0.0);
         self.bins.sort_into(simd, errors, &mut self.sorted);

@@ -60,6 +60,20 @@ proptest! {
     }
 
     #[test]
+    fn arranged_scores_bound_every_norm(errors in awkward(10_000), roughly: bool, turn in 0..3usize) {
+        let (len, runtime) = (errors.len(), Runtime::new(Some(1)));
+        let mut scores = vec![f64::NAN; len];
+        let mut scorer = Scorer::new(Cost::Wilcoxon, len);
+        scorer.arrange_scores(&mut errors.clone(), roughly, &mut scores, &runtime).unwrap();
+        // Weights that follow the scores are the hardest case; turned ones stand for the rest.
+        let mut other = scores.clone();
+        other.rotate_left(turn % len);
+        let product: f64 = scores.iter().zip(&other).map(|(score, error)| score * error).sum();
+        prop_assert!(product <= plain(Cost::Wilcoxon, &other) * (1.0 + 1e-12));
+        prop_assert!(scores.iter().sum::<f64>().abs() < 1e-12 * len as f64);
+    }
+
+    #[test]
     fn an_error_that_is_not_finite_costs_infinity(
         mut errors in awkward(16_000),
         place: prop::sample::Index,

@@ -80,6 +80,16 @@ pub fn lower_bound(tallies: &[Tally], len: usize) -> f64 {
     bound * score_unit(len) - 8.0 * roundings * (f64::EPSILON * size + f64::MIN_POSITIVE)
 }
 
+/// The mean score of the ranks in each bin.
+pub fn mean_scores(tallies: &[Tally], len: usize) -> Vec<f64> {
+    let (mut steps, unit) = (-(len as f64), score_unit(len));
+    let mean = |tally: &Tally| {
+        steps += 2.0 * tally.count;
+        (steps - tally.count) * unit
+    };
+    tallies.iter().map(mean).collect()
+}
+
 /// Gives each error the score of its rank, or zero if any is not finite. Overwrites `errors`.
 ///
 /// Errors that differ only in their last bits may swap scores. Any arrangement bounds the norm.

@@ -59,11 +59,12 @@ impl Regressors {
         self.starts.iter().map(move |&start| &self.data[start..][..len])
     }
 
-    /// Fills each of `rows` with the columns from sample `first` on, times its row of `weights`.
+    /// Fills each of at most [`GANG`] `rows` with the columns from sample `first` on, times its
+    /// row of `weights`.
     pub fn combine(&self, weights: &[f64], first: usize, rows: &mut [&mut [f64]]) {
         let (data, starts) = (&self.data[first..], &self.starts[..]);
         vectorized!(simd => match rows.first_chunk_mut() {
-            Some(gang) => combine::<_, GANG, 2>(simd, data, starts, weights, gang),
+            Some(gang) => combine::<_, GANG, 3>(simd, data, starts, weights, gang),
             None => {
                 for (row, weights) in rows.iter_mut().zip(weights.chunks(starts.len())) {
                     combine::<_, 1, 8>(simd, data, starts, weights, std::array::from_mut(row));
@@ -80,8 +81,7 @@ impl Regressors {
     }
 }
 
-/// Works on `ROWS` by `VECTORS` sums at a time: eight of them keep both multipliers busy.
-#[simd]
+#[inline(always)]
 fn combine<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     data: &[f64],
@@ -89,40 +89,53 @@ fn combine<S: Simd, const ROWS: usize, const VECTORS: usize>(
     weights: &[f64],
     rows: &mut [&mut [f64]; ROWS],
 ) {
-    let width = S::f64s::LEN;
-    let mut own = [weights; ROWS];
-    for (row, own) in own.iter_mut().enumerate() {
-        *own = &weights[row * starts.len()..][..starts.len()];
+    let (len, block) = (rows[0].len(), VECTORS * S::f64s::LEN);
+    if len >= block {
+        return combine_blocks::<S, ROWS, VECTORS>(simd, data, starts, weights, rows);
     }
+    let mut blocks = [[[0.0; LANES]; VECTORS]; ROWS];
+    let blocks = &mut blocks.each_mut().map(|row| &mut row.as_flattened_mut()[..block]);
+    combine_blocks::<S, ROWS, VECTORS>(simd, data, starts, weights, blocks);
+    rows.iter_mut().zip(blocks).for_each(|(row, block)| row.copy_from_slice(&block[..len]));
+}
+
+/// Works on `ROWS` by `VECTORS` sums at a time: eight or more keep both multipliers busy.
+#[simd]
+#[allow(clippy::needless_range_loop)] // Plain counted loops unroll, which keeps the sums in registers.
+fn combine_blocks<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    data: &[f64],
+    starts: &[usize],
+    weights: &[f64],
+    rows: &mut [&mut [f64]; ROWS],
+) {
+    let width = S::f64s::LEN;
     let (len, block) = (rows[0].len(), VECTORS * width);
+    let mut own = [weights; ROWS];
+    for row in 0..ROWS {
+        own[row] = &weights[row * starts.len()..][..starts.len()];
+        assert!(rows[row].len() == len && len >= block);
+    }
     for at in (0..len).step_by(block) {
+        // The last block may overlap the one before.
+        let at = at.min(len - block);
         let mut sums = [[S::f64s::splat(simd, 0.0); VECTORS]; ROWS];
         for tap in 0..starts.len() {
-            let samples = &data[starts[tap] + at..starts[tap] + at + block];
-            for (sums, own) in sums.iter_mut().zip(&own) {
-                let weight = S::f64s::splat(simd, own[tap]);
-                for (n, sum) in sums.iter_mut().enumerate() {
-                    *sum = weight
-                        .mul_add(S::f64s::from_slice(simd, &samples[n * width..][..width]), *sum);
+            let samples = &data[starts[tap] + at..][..block];
+            for row in 0..ROWS {
+                let weight = S::f64s::splat(simd, own[row][tap]);
+                for n in 0..VECTORS {
+                    let samples = S::f64s::from_slice(simd, &samples[n * width..][..width]);
+                    sums[row][n] = weight.mul_add(samples, sums[row][n]);
                 }
             }
         }
-        for (row, sums) in rows.iter_mut().zip(&sums) {
-            if let Some(place) = row.get_mut(at..at + block) {
-                store_all(sums, place);
-            } else {
-                let mut whole = [[0.0; LANES]; VECTORS];
-                store_all(sums, whole.as_flattened_mut());
-                row[at..].copy_from_slice(&whole.as_flattened()[..len - at]);
+        for row in 0..ROWS {
+            let place = &mut rows[row][at..at + block];
+            for n in 0..VECTORS {
+                sums[row][n].store_slice(&mut place[n * width..][..width]);
             }
         }
-    }
-}
-
-#[inline(always)]
-fn store_all<S: Simd, V: SimdBase<S, Element = f64>>(vectors: &[V], place: &mut [f64]) {
-    for (n, vector) in vectors.iter().enumerate() {
-        vector.store_slice(&mut place[n * V::LEN..][..V::LEN]);
     }
 }
 

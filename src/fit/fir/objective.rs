@@ -2,7 +2,7 @@
 
 use super::planes::Planes;
 use super::{STRETCH, nanos_per_output};
-use crate::cost::{Cost, Scorer, arrange_scores};
+use crate::cost::{Cost, SCREENED, Scorer};
 use crate::model::chain::Tap;
 use crate::model::fir::{GANG, OVERHANG, Regressors};
 use crate::search::{Batch, Objective};
@@ -11,6 +11,8 @@ use crate::{Result, Runtime};
 
 /// With more taps than this, it takes too many planes to wrap a population.
 const MOST_TAPS_FOR_PLANES: usize = 12;
+/// With this many taps, the planes let few losers through.
+const MOST_TAPS_FOR_CLOSE_PLANES: usize = 5;
 /// Past this length, the making of a plane would keep Ctrl-C waiting.
 const LONGEST_FOR_PLANES: usize = 1 << 22;
 /// A batch adds at most one plane for this many candidates.
@@ -76,10 +78,12 @@ impl<'a> FirObjective<'a> {
 
     /// The candidates in one thread's turn.
     fn group(&self) -> usize {
-        let Record { cost, len, .. } = self.record;
-        if cost == Cost::Wilcoxon && cost.suits_lanes(len) {
+        let Record { cost, len, columns, .. } = self.record;
+        // Behind close planes most candidates win, and a histogram would settle few.
+        let screens = SCREENED.contains(&len) && columns > MOST_TAPS_FOR_CLOSE_PLANES + 1;
+        if cost == Cost::Wilcoxon && cost.suits_lanes(len) && !screens {
             LANES
-        } else if self.planes.is_none() && len <= LONGEST_FOR_GANGS {
+        } else if (self.planes.is_none() || len < STRETCH) && len <= LONGEST_FOR_GANGS {
             GANG
         } else {
             1
@@ -89,25 +93,18 @@ impl<'a> FirObjective<'a> {
     fn keep_open(&mut self, batch: Batch<f64>) {
         let Open { places, weights, cutoffs, scores } = &mut self.open;
         places.clear();
-        weights.clear();
+        places.extend(0..batch.cutoffs.len());
+        if let Some(planes) = &self.planes {
+            planes.rule_out(batch, places);
+        }
+        weights.resize(places.len() * self.record.columns, 1.0);
+        for (weights, &place) in weights.chunks_exact_mut(self.record.columns).zip(&*places) {
+            let taps = &batch.genes[place * batch.width..][..batch.width];
+            weights.iter_mut().zip(taps).for_each(|(weight, tap)| *weight = -tap);
+        }
         cutoffs.clear();
-        for (taps, &cutoff) in batch.genes.chunks(batch.width).zip(batch.cutoffs) {
-            weights.extend(taps.iter().map(|tap| -tap).chain([1.0]));
-            cutoffs.push(cutoff);
-        }
-        // Written first and moved later, so that no branch hangs on a bound.
-        let (columns, mut kept) = (self.record.columns, 0);
-        places.resize(cutoffs.len(), 0);
-        for (place, (weights, &cutoff)) in weights.chunks(columns).zip(&*cutoffs).enumerate() {
-            places[kept] = place;
-            kept += usize::from(!self.planes.as_ref().is_some_and(|p| p.rule_out(weights, cutoff)));
-        }
-        places.truncate(kept);
-        for (to, &from) in places.iter().enumerate() {
-            weights.copy_within(from * columns..(from + 1) * columns, to * columns);
-            cutoffs[to] = cutoffs[from];
-        }
-        scores.resize(kept, 0.0);
+        cutoffs.extend(places.iter().map(|&place| batch.cutoffs[place]));
+        scores.resize(places.len(), 0.0);
     }
 
     fn score_open(&mut self) -> Result<()> {
@@ -135,24 +132,32 @@ impl<'a> FirObjective<'a> {
         let outcomes =
             open.scores.iter().zip(&open.cutoffs).zip(open.weights.chunks(record.columns));
         let losers = outcomes.filter(|((score, cutoff), _)| score > cutoff).take(most);
-        let mut found: Vec<_> =
-            losers.map(|(_, weights)| (weights, [0.0; MOST_TAPS_FOR_PLANES + 1])).collect();
+        let mut found: Vec<_> = losers
+            .map(|((score, _), weights)| {
+                (weights, score.is_infinite(), [0.0; MOST_TAPS_FOR_PLANES + 1])
+            })
+            .collect();
         record.runtime.for_each_with(
             2.0 * found.len() as f64 * record.nanos_per_candidate(),
             found.iter_mut(),
             &mut self.workers,
             || record.worker(group),
-            |Worker { errors, ranked, .. }, (weights, plane)| {
+            |Worker { scorer, errors, ranked }, (weights, binned_out, plane)| {
                 if ranked.is_empty() {
                     *ranked = Buffer::zeros(record.len.next_multiple_of(OVERHANG));
                 }
                 record.write_errors(weights, &mut errors[..record.stride()])?;
-                arrange_scores(&mut errors[..record.len], ranked, record.runtime)?;
+                scorer.arrange_scores(
+                    &mut errors[..record.len],
+                    *binned_out,
+                    ranked,
+                    record.runtime,
+                )?;
                 record.regressors.correlate(ranked, plane);
                 Ok(())
             },
         )?;
-        found.iter().for_each(|(_, plane)| planes.add(&plane[..record.columns]));
+        found.iter().for_each(|(.., plane)| planes.add(&plane[..record.columns]));
         Ok(())
     }
 }

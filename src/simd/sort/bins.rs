@@ -8,6 +8,9 @@ use super::quick::{self, draw_sample};
 use crate::simd::{LANES, load};
 
 const SAMPLE: usize = 64;
+/// Any scale is right, so short records, which tend to be alike, take turns with one.
+const SHORT: usize = 1024;
+const USES_OF_A_SCALE: usize = 16;
 const MOST_BINS: usize = 4096;
 /// Values are labelled this many at a time, and counted while they are in the nearest cache.
 const CHUNK: usize = 512;
@@ -69,6 +72,9 @@ pub struct Bins {
     tallies: Vec<Tally>,
     labels: Vec<u16>,
     ends: Vec<u32>,
+    scale: Option<Scale>,
+    /// The counts that have used `scale`.
+    uses: usize,
 }
 
 impl Bins {
@@ -76,6 +82,11 @@ impl Bins {
     #[inline(always)]
     pub fn count<S: Simd>(&mut self, simd: S, values: &[f64]) -> Option<&[Tally]> {
         count(simd, self, values).then_some(&self.tallies)
+    }
+
+    /// The bin of each value last counted, and then some padding.
+    pub fn labels(&self) -> &[u16] {
+        &self.labels
     }
 
     /// Writes the values last counted to `sorted`, in order. They must hold no NaN.
@@ -91,12 +102,14 @@ fn count<S: Simd>(simd: S, bins: &mut Bins, values: &[f64]) -> bool {
     if !(SAMPLE..u32::MAX as usize).contains(&values.len()) {
         return false;
     }
-    let mut sample = [0.0; SAMPLE];
-    draw_sample(values, &mut sample);
-    sort_window::<S, S::f64s>(simd, &mut sample);
-    let Some(scale) = Scale::of(&sample, (values.len() / 8).clamp(64, MOST_BINS)) else {
-        return false;
-    };
+    if bins.uses.is_multiple_of(USES_OF_A_SCALE) || values.len() > SHORT {
+        let mut sample = [0.0; SAMPLE];
+        draw_sample(values, &mut sample);
+        sort_window::<S, S::f64s>(simd, &mut sample);
+        bins.scale = Scale::of(&sample, (values.len() / 8).clamp(48, MOST_BINS));
+    }
+    bins.uses += 1;
+    let Some(scale) = bins.scale else { return false };
     bins.tallies.clear();
     bins.tallies.resize(2 * scale.per_side, Tally::default());
     bins.labels.resize(values.len().next_multiple_of(2 * LANES), 0);

@@ -11,16 +11,23 @@ mod threaded;
 use fearless_simd::prelude::*;
 
 use super::shuffle::Doubles;
-use crate::vectorized;
+use super::{LANES, Vector};
+use crate::{Runtime, vectorized};
 pub use bins::{Bins, Tally};
+pub use network::WINDOW_ROWS;
+use threaded::PIECE;
 pub use threaded::sort_on;
 
 pub fn sort(values: &mut [f64]) {
-    #[inline(always)]
-    fn on<S: Simd>(simd: S, values: &mut [f64]) {
-        quick::sort::<S, S::f64s>(simd, values);
+    if values.len() <= 2 * PIECE {
+        return vectorized!(simd => quicksort(simd, values));
     }
-    vectorized!(simd => on(simd, values));
+    sort_on(values, &Runtime::new(Some(1))).expect("nothing watches this runtime");
+}
+
+#[inline(always)]
+fn quicksort<S: Simd>(simd: S, values: &mut [f64]) {
+    quick::sort::<S, S::f64s>(simd, values);
 }
 
 /// A NaN may go unnoticed.
@@ -53,7 +60,17 @@ pub fn median(values: &mut [f64]) -> f64 {
     if values.len() % 2 == 1 {
         return upper;
     }
-    select(&mut values[..middle], middle - 1).midpoint(upper)
+    (vectorized!(simd => largest(simd, &values[..middle])) + 0.0).midpoint(upper)
+}
+
+#[inline(always)]
+fn largest<S: Simd>(simd: S, values: &[f64]) -> f64 {
+    let (rows, rest) = values.as_chunks::<LANES>();
+    let mut largest = Vector::splat(simd, f64::NEG_INFINITY);
+    for row in rows {
+        largest = largest.max(Vector::load_array_ref(simd, row));
+    }
+    rest.iter().copied().fold(largest.reduce_max(), f64::max)
 }
 
 /// The indices that sort `values`; ties keep their order. Takes at most 2^32 values.

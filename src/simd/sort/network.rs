@@ -14,11 +14,14 @@ const TILE: usize = 16;
 /// The most vectors that [`sort_window`] takes.
 pub const WINDOW_ROWS: usize = 64;
 
-/// The smaller and the larger of each lane. CPUs have more units for xor than for `max`, and
-/// this way no value is ever lost, be it a NaN or the sign of a zero.
+/// The smaller and the larger of each lane. On x86 no value is lost, be it a NaN or a zero's sign.
 #[inline(always)]
 fn order<S: Simd, V: Doubles<S>>(a: V, b: V) -> (V, V) {
     let low = a.min(b);
+    if V::LEN < LANES {
+        return (low, b.max(a));
+    }
+    // AVX-512 does both xors in one instruction, on more units than it has for `max`.
     (low, (a.bitcast::<V::Bits>() ^ b.bitcast::<V::Bits>() ^ low.bitcast::<V::Bits>()).bitcast())
 }
 

@@ -10,7 +10,7 @@ use super::network::{WINDOW_ROWS, sort_window, window_len};
 use super::partition::partition;
 
 /// Selection partitions down to this many vectors.
-const SELECT_ROWS: usize = 16;
+const SELECT_ROWS: usize = 32;
 
 /// The depth of splits after which the standard library takes over, so that no input is quadratic.
 pub fn patience(len: usize) -> u32 {

@@ -5,7 +5,6 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::simd::LANES;
 
 pub fn seeded() -> ProptestConfig {
     ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
@@ -95,6 +94,17 @@ proptest! {
         let mut order = vec![9];
         argsort(&values, &mut order);
         prop_assert_eq!(order, expected);
+    }
+
+    #[test]
+    fn threads_sort_a_long_record(values in awkward(2_000), threads in 1..4usize) {
+        prop_assume!(values.len() > 20);
+        let longer = |i: usize| values[i % values.len()] * (1 + i / values.len() % threads.pow(4)) as f64;
+        let mut sorted: Vec<_> = (0..2 * PIECE + values.len()).map(longer).collect();
+        let mut expected = sorted.clone();
+        expected.sort_unstable_by(f64::total_cmp);
+        sort_on(&mut sorted, &Runtime::new(Some(threads))).unwrap();
+        prop_assert!(sorted == expected);
     }
 
     #[test]

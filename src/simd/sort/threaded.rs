@@ -8,12 +8,12 @@ use super::{Bins, quick};
 use crate::{Result, Runtime, vectorized};
 
 /// A piece of this length and a copy of it fit in a core's own cache.
-const PIECE: usize = 1 << 15;
+pub const PIECE: usize = 1 << 15;
 
 /// [`super::sort`], shared out: pieces are split in rounds, and sorted once they are short.
 pub fn sort_on(values: &mut [f64], runtime: &Runtime) -> Result<()> {
-    if values.len() <= PIECE {
-        super::sort(values);
+    if values.len() <= 2 * PIECE {
+        vectorized!(simd => super::quicksort(simd, values));
         return Ok(());
     }
     let mut scratch = Vec::new();
@@ -59,6 +59,6 @@ fn finish<S: Simd>(simd: S, bins: &mut Bins, copy: &mut [f64], piece: &mut [f64]
             copy.copy_from_slice(piece);
             bins.sort_into(simd, copy, piece);
         }
-        _ => quick::sort::<S, S::f64s>(simd, piece),
+        _ => super::quicksort(simd, piece),
     }
 }
