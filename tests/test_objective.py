@@ -1,5 +1,8 @@
 """Every layout of the unrefined search and of `evaluate`, against NumPy and SciPy."""
 
+import _thread
+import threading
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -76,7 +79,17 @@ def test_the_quick_filter_takes_only_what_needs_no_checking():
     np.testing.assert_array_equal(quick(params, u), lfilter([0, 1, 0.5], [1], u))
     assert quick(np.array([params, params]), u).shape == (2, 5000)
     doubtful = [u.tolist(), u[::2], u[:0], u[:, None], u.astype(">f8"), u.astype(int)]
+    doubtful.append(np.frombuffer(bytes(41), float, offset=1))
     for other in [*doubtful, np.ma.masked_less(u, 2), np.r_[u, np.nan]]:
         assert quick(params, other) is None
     for other in [np.ones(3), np.ones((3, 2)), np.ones((0, 2)), np.ones((2, 2)).T, params * np.inf]:
         assert quick(other, u) is None
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_ctrl_c_stops_a_long_search(name):
+    model, (u, y) = MODELS[name][0], record(300_000)
+    endless = sf.DE("rand1bin", population=30, generations=10**6)
+    threading.Timer(0.1, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        sf.identify(u, y, model, search=endless, refine=False, progress=False)

@@ -45,4 +45,4 @@ def wilcoxon_norm(
         axis = whole_number(axis, "axis", -array.ndim, array.ndim - 1)
         array = np.ascontiguousarray(np.moveaxis(array, axis, -1))
     norms: float | Floats = kernels.wilcoxon_norm(array, thread_count(threads))
-    return np.reshape(norms, array.shape[:-1]) if array.ndim > 2 else norms
+    return norms

@@ -35,6 +35,10 @@ pub fn norms(
         }
         return Ok(());
     }
+    if let [norm] = norms {
+        *norm = or_nan(Scorer::new(Cost::Wilcoxon, len).score_shared(errors), errors);
+        return Ok(());
+    }
     let in_lanes = Cost::Wilcoxon.suits_lanes(len);
     let group = if in_lanes { LANES } else { 1 };
     let rows = TURN.div_ceil(len).next_multiple_of(group);

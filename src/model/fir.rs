@@ -8,6 +8,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::chain::Tap;
+use super::map::Points;
 use super::{Kernel, Model};
 use crate::simd::{LANES, Vector, load, sum_lanes};
 use crate::vectorized;
@@ -59,18 +60,8 @@ impl Regressors {
         self.starts.iter().map(move |&start| &self.data[start..][..len])
     }
 
-    /// Fills each of at most [`GANG`] `rows` with the columns from sample `first` on, times its
-    /// row of `weights`.
-    pub fn combine(&self, weights: &[f64], first: usize, rows: &mut [&mut [f64]]) {
-        let (data, starts) = (&self.data[first..], &self.starts[..]);
-        vectorized!(simd => match rows.first_chunk_mut() {
-            Some(gang) => combine::<_, GANG, 3>(simd, data, starts, weights, gang),
-            None => {
-                for (row, weights) in rows.iter_mut().zip(weights.chunks(starts.len())) {
-                    combine::<_, 1, 8>(simd, data, starts, weights, std::array::from_mut(row));
-                }
-            }
-        });
+    pub fn points(&self) -> Points<'_> {
+        Points { data: &self.data, starts: &self.starts }
     }
 
     /// The product of each column with `row`, which zeros pad to a multiple of [`OVERHANG`].
@@ -81,8 +72,22 @@ impl Regressors {
     }
 }
 
+/// Fills each of at most [`GANG`] `rows` with the sum of `columns` from sample `first` on, times
+/// its row of `weights`. A column must hold at least [`OVERHANG`] samples from there.
+pub fn combine(columns: Points, first: usize, weights: &[f64], rows: &mut [&mut [f64]]) {
+    let (data, starts) = (&columns.data[first..], columns.starts);
+    vectorized!(simd => match rows.first_chunk_mut() {
+        Some(gang) => combine_rows::<_, GANG, 3>(simd, data, starts, weights, gang),
+        None => {
+            for (row, weights) in rows.iter_mut().zip(weights.chunks(starts.len())) {
+                combine_rows::<_, 1, 8>(simd, data, starts, weights, std::array::from_mut(row));
+            }
+        }
+    });
+}
+
 #[inline(always)]
-fn combine<S: Simd, const ROWS: usize, const VECTORS: usize>(
+fn combine_rows<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     data: &[f64],
     starts: &[usize],
@@ -116,9 +121,10 @@ fn combine_blocks<S: Simd, const ROWS: usize, const VECTORS: usize>(
         own[row] = &weights[row * starts.len()..][..starts.len()];
         assert!(rows[row].len() == len && len >= block);
     }
-    for at in (0..len).step_by(block) {
-        // The last block may overlap the one before.
-        let at = at.min(len - block);
+    // The first and last blocks may overlap their neighbours, so that the rest are aligned.
+    let skew = rows[0].as_ptr().addr() / size_of::<f64>() % width;
+    for at in (0..len + skew).step_by(block) {
+        let at = at.saturating_sub(skew).min(len - block);
         let mut sums = [[S::f64s::splat(simd, 0.0); VECTORS]; ROWS];
         for tap in 0..starts.len() {
             let samples = &data[starts[tap] + at..][..block];

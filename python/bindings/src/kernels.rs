@@ -1,49 +1,89 @@
-use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+//! The calls that race a single NumPy call, where every tenth of a microsecond shows.
+
+use numpy::{PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use steadfit::Error;
 use steadfit::cost::rows::{norms, spare_len};
 use steadfit::fit::fir;
 use steadfit::model::chain::Tap;
 use steadfit::simd::all_finite;
+use steadfit::{Error, Runtime};
 
-use crate::boundary::{detached, elements};
+use crate::boundary::{detached, to_python};
 
+/// A job of fewer operations is over before another Python thread could use the GIL.
+const BRIEF: usize = 1 << 12;
+
+/// The values and shape of an array that is aligned, C-ordered float64, and not empty.
+#[allow(unsafe_code)]
+fn plain<'a>(array: &'a Bound<PyAny>) -> Option<(&'a [f64], &'a [usize])> {
+    let array = array.cast_exact::<PyArrayDyn<f64>>().ok()?;
+    if !array.is_c_contiguous() || array.is_empty() {
+        return None;
+    }
+    // SAFETY: this module writes only to arrays that it has just made. The table of borrows,
+    // which is skipped for its cost, could not stop a write from Python either.
+    Some((unsafe { array.as_slice() }.ok()?, array.shape()))
+}
+
+/// A new array after `fill` has written it, and what `fill` returned.
+///
 /// NumPy asks for huge pages, which are quicker to touch, and raises MemoryError if it must.
-fn empty<'py>(
+#[allow(unsafe_code)]
+fn filled<'py, T>(
     py: Python<'py>,
     shape: impl IntoPyObject<'py>,
-) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+    fill: impl FnOnce(&mut [f64]) -> PyResult<T>,
+) -> PyResult<(Bound<'py, PyAny>, T)> {
     static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    Ok(EMPTY.import(py, "numpy", "empty")?.call1((shape,))?.cast_into()?)
+    let array = EMPTY.import(py, "numpy", "empty")?.call1((shape,))?;
+    // SAFETY: nothing else has seen this array yet.
+    let outcome = fill(unsafe { array.cast::<PyArrayDyn<f64>>()?.as_slice_mut() }?)?;
+    Ok((array, outcome))
 }
 
-/// The norm along the last axis: a float for one series, and a flat array for more.
+fn run<T: Send>(
+    py: Python,
+    operations: usize,
+    threads: Option<usize>,
+    work: impl FnOnce(&Runtime) -> steadfit::Result<T> + Send,
+) -> PyResult<T> {
+    if operations < BRIEF {
+        return work(&Runtime::new(Some(1))).map_err(to_python);
+    }
+    detached(py, threads, None, work)
+}
+
+/// The norm along the last axis: a float for one series, and an array for more.
 #[pyfunction]
 fn wilcoxon_norm<'py>(
-    py: Python<'py>,
-    errors: PyReadonlyArrayDyn<'py, f64>,
+    errors: &Bound<'py, PyAny>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let values = elements(&errors)?;
-    let Some(&len) = errors.shape().last().filter(|_| !values.is_empty()) else {
-        return Err(PyValueError::new_err("errors must have an axis, and values along it"));
+    let py = errors.py();
+    let Some((values, [others @ .., len])) = plain(errors) else {
+        return Err(PyValueError::new_err("errors must be a plain float64 array with an axis"));
     };
-    let spare =
-        Some(spare_len(len)).filter(|&len| len > 0).map(|len| empty(py, len)).transpose()?;
-    let mut spare = spare.map(|array| array.readwrite());
-    let spare = spare.as_mut().map_or(Ok(&mut [][..]), |array| array.as_slice_mut())?;
-    let mut found = vec![0.0; values.len() / len];
-    detached(py, threads, None, |runtime| norms(values, &mut found, spare, runtime))?;
-    Ok(match errors.ndim() {
-        1 => found[0].into_pyobject(py)?.into_any(),
-        _ => PyArray1::from_vec(py, found).into_any(),
-    })
+    let fill = |found: &mut [f64]| {
+        let mut with_spare = |spare: &mut [f64]| {
+            run(py, values.len(), threads, |runtime| norms(values, found, spare, runtime))
+        };
+        match spare_len(*len) {
+            0 => with_spare(&mut []),
+            spare => filled(py, spare, with_spare).map(drop),
+        }
+    };
+    if others.is_empty() {
+        let mut norm = [0.0];
+        fill(&mut norm)?;
+        return Ok(norm[0].into_pyobject(py)?.into_any());
+    }
+    Ok(filled(py, others, fill)?.0)
 }
 
-/// A one-input FIR filter's output, or `None` unless both arrays are plain, finite float64 of
-/// the right shapes. On a short input, validation in Python would take longer than the filter.
+/// A one-input FIR filter's output, or `None` unless both arrays are plain, finite and of the
+/// right shapes. On a short input, validation in Python would take longer than the filter.
 #[pyfunction]
 fn filter_if_clean<'py>(
     params: &Bound<'py, PyAny>,
@@ -52,33 +92,28 @@ fn filter_if_clean<'py>(
     delay: usize,
     most_outputs: usize,
     threads: Option<usize>,
-) -> PyResult<Option<Bound<'py, PyArrayDyn<f64>>>> {
+) -> PyResult<Option<Bound<'py, PyAny>>> {
     let py = u.py();
-    let plain =
-        |array: &Bound<'py, PyAny>| array.cast_exact::<PyArrayDyn<f64>>().ok()?.try_readonly().ok();
-    let (Some(params), Some(u)) = (plain(params), plain(u)) else { return Ok(None) };
-    let (Ok(rows), Ok(input)) = (elements(&params), elements(&u)) else { return Ok(None) };
-    let fits =
-        |candidates: usize| (1..=most_outputs).contains(&candidates.saturating_mul(input.len()));
-    if u.ndim() != 1 || rows.is_empty() || !all_finite(rows) {
+    let (Some((params, shape)), Some((input, &[len]))) = (plain(params), plain(u)) else {
+        return Ok(None);
+    };
+    let fits = matches!(*shape, [count] | [_, count] if count == taps);
+    if !fits || (params.len() / taps).saturating_mul(len) > most_outputs || !all_finite(params) {
         return Ok(None);
     }
-    let outputs = match *params.shape() {
-        [count] if count == taps && fits(1) => empty(py, input.len())?,
-        [candidates, count] if count == taps && fits(candidates) => {
-            empty(py, (candidates, input.len()))?
-        }
-        _ => return Ok(None),
-    };
     let taps: Vec<_> = (delay..delay + taps).map(|lag| Tap { signal: 0, lag }).collect();
-    let mut writer = outputs.readwrite();
-    let values = writer.as_slice_mut()?;
-    let finite = detached(py, threads, None, |runtime| {
-        match fir::evaluate(&taps, rows, input, values, runtime) {
-            Err(Error::Invalid(_)) => Ok(false),
-            outcome => outcome.map(|()| true),
-        }
-    })?;
+    let fill = |outputs: &mut [f64]| {
+        run(py, params.len() * len, threads, |runtime| {
+            match fir::evaluate(&taps, params, input, outputs, runtime) {
+                Err(Error::Invalid(_)) => Ok(false),
+                outcome => outcome.map(|()| true),
+            }
+        })
+    };
+    let (outputs, finite) = match *shape {
+        [candidates, _] => filled(py, (candidates, len), fill)?,
+        _ => filled(py, len, fill)?,
+    };
     Ok(finite.then_some(outputs))
 }
 

@@ -6,7 +6,8 @@ mod planes;
 pub use objective::FirObjective;
 
 use crate::model::chain::Tap;
-use crate::model::fir::{GANG, Regressors};
+use crate::model::fir::{GANG, OVERHANG, Regressors, combine};
+use crate::model::map::Points;
 use crate::simd::all_finite;
 use crate::{Result, Runtime, ensure};
 
@@ -37,16 +38,25 @@ pub fn evaluate(
             (params, start, rows.each_mut().map(|row| row.next().unwrap_or_default()))
         })
     });
-    let work = |regressors: &mut Regressors,
+    let oldest = taps.iter().map(|tap| tap.lag).max().unwrap_or(0);
+    // Past its start, a record holds its own columns.
+    let in_place = taps.iter().map(|tap| tap.signal * len + oldest - tap.lag);
+    let starts: Vec<_> = if len > STRETCH { in_place.collect() } else { Vec::new() };
+    let work = |copy: &mut Regressors,
                 (params, start, mut rows): (&[f64], _, [&mut [f64]; GANG])| {
         let span = start..start + rows[0].len();
+        let rows = &mut rows[..params.len() / taps.len()];
+        if start > oldest && span.len() >= OVERHANG {
+            combine(Points { data: inputs, starts: &starts }, start - oldest, params, rows);
+        } else {
+            copy.load(taps, |signal| &inputs[signal * len..][..len], span.clone());
+            combine(copy.points(), 0, params, rows);
+        }
         // Here the check costs no extra trip to memory.
         ensure!(
             inputs.chunks(len).all(|input| all_finite(&input[span.clone()])),
             "u must be finite"
         );
-        regressors.load(taps, |signal| &inputs[signal * len..][..len], span);
-        regressors.combine(params, 0, &mut rows[..params.len() / taps.len()]);
         Ok(())
     };
     runtime.for_each_with(nanos, jobs, &mut Vec::new(), Regressors::default, work)

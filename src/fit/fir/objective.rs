@@ -4,7 +4,7 @@ use super::planes::Planes;
 use super::{STRETCH, nanos_per_output};
 use crate::cost::{Cost, SCREENED, Scorer};
 use crate::model::chain::Tap;
-use crate::model::fir::{GANG, OVERHANG, Regressors};
+use crate::model::fir::{GANG, OVERHANG, Regressors, combine};
 use crate::search::{Batch, Objective};
 use crate::simd::{Buffer, LANES};
 use crate::{Result, Runtime};
@@ -192,7 +192,7 @@ impl Record<'_> {
                     .chunks_mut(stride)
                     .map(|row| &mut row[start..stride.min(start + STRETCH)]);
                 let mut rows: [_; GANG] = std::array::from_fn(|_| rows.next().unwrap_or_default());
-                self.regressors.combine(weights, start, &mut rows[..count]);
+                combine(self.regressors.points(), start, weights, &mut rows[..count]);
             }
         }
         Ok(())
