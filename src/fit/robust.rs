@@ -91,19 +91,33 @@ pub fn flag(residuals: &[f64], missing: &[bool], scale: f64) -> Vec<bool> {
 
 /// [`flag`] for samples in time order, which spares a stretch that the model finds hard.
 ///
-/// Errors of the model swell and fade, while outliers jump. So the scale follows the regular
-/// residuals nearby, from either side, and only what is out of reach of both is flagged.
+/// Errors of the model swell and fade, while outliers jump. So a large residual is regular if it
+/// follows on from the regular ones before it, or from those after it, by a scale that follows too.
 pub fn flag_series(residuals: &[f64], missing: &[bool], scale: f64) -> Vec<bool> {
+    /// Within this many scales, a residual does no harm even if it jumps.
+    const HARMLESS: f64 = 3.0;
+    /// The number of samples over which the local scale adapts.
     const MEMORY: f64 = 8.0;
-    let mut outliers = flag(residuals, missing, scale);
+    let mut outliers = flag(residuals, missing, scale * HARMLESS / THRESHOLD);
+    let steps: Vec<f64> = residuals.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let is_gap = |t: usize| missing[t] | outliers[t];
+    let gaps: Vec<bool> = (0..steps.len()).map(|t| is_gap(t) | is_gap(t + 1)).collect();
+    let mut steps = sample_of(&steps, &gaps);
+    let roughness = if steps.len() < 30 { 2.0 } else { self::scale(&mut steps, 0) / scale };
+    // A little short of the correlation, so that white noise gets none by chance.
+    let correlation = (1.0 - 0.7 * roughness * roughness).clamp(0.0, 0.98);
+
     let mut sweep = |order: &mut dyn Iterator<Item = usize>| {
-        let mut local = scale;
-        for t in order.filter(|&t| !missing[t]) {
-            let magnitude = residuals[t].abs();
-            if magnitude <= THRESHOLD * local.max(scale) {
+        let (mut local, mut expected, mut uncertainty) = (scale, 0.0, 1.0);
+        for t in order {
+            expected *= correlation;
+            uncertainty = 1.0 - correlation * correlation * (1.0 - uncertainty);
+            let surprise = (residuals[t] - expected).abs() / f64::sqrt(uncertainty);
+            if !missing[t] && surprise <= THRESHOLD * local.max(scale) {
                 outliers[t] = false;
                 // The mean magnitude of normal noise is 0.8 deviations.
-                local += (magnitude / 0.8 - local) / MEMORY;
+                local += (surprise / 0.8 - local) / MEMORY;
+                (expected, uncertainty) = (residuals[t], 0.0);
             }
         }
     };

@@ -114,6 +114,24 @@ impl Node {
         (value, partials.into_iter().step_by(LANES).collect())
     }
 
+    /// Slides the inner knots of a piecewise-linear node, along their lines, into a range.
+    pub fn confine_knots(&self, params: &mut [f64], low: f64, high: f64) {
+        let knots = params.len() / 2;
+        if knots < 3 || low >= high || (low <= params[1] && params[knots - 2] <= high) {
+            return;
+        }
+        let (before, gap) = (params.to_vec(), (high - low) / (10 * knots) as f64);
+        for j in 0..knots {
+            let (below, above) = (j as f64 - 1.0, (knots - j) as f64 - 2.0);
+            params[j] = match j {
+                0 => before[j].min(low - gap),
+                _ if j == knots - 1 => before[j].max(high + gap),
+                _ => before[j].max(low + below * gap).min(high - above * gap),
+            };
+            params[knots + j] = self.at(&before, &[params[j]]).0;
+        }
+    }
+
     /// The output that a node settles to with no input, sought from `near`.
     fn rest(&self, params: &[f64], near: f64) -> Option<f64> {
         let mut variables = vec![0.0; self.taps.len()];

@@ -1,5 +1,6 @@
 //! The denominator `1 / F(q)`, and the reflection coefficients that keep it stable.
 
+use std::f64::consts::PI;
 use std::ops::Range;
 
 use fearless_simd::{f64x2, prelude::*};
@@ -95,6 +96,28 @@ pub fn from_reflections(values: &mut [f64]) {
             values[m - 1 - i] = high + reflection * low;
         }
     }
+}
+
+/// Turns coordinates in [-1, 1] into `f1..fn`, in place, so that a uniform draw resembles a real
+/// plant: frequencies, down to one cycle in `slowest` samples, and dampings are spread on a
+/// logarithmic scale. Each pair gives the reflection coefficients of one second-order section.
+pub fn from_unit_box(values: &mut [f64], slowest: f64) {
+    let frequency = |c: f64| PI * slowest.powf(-(0.5 + 0.5 * c).powf(1.3));
+    let mut product = vec![1.0];
+    for pair in values.chunks(2) {
+        let angle = frequency(pair[0]);
+        let mut section = match *pair {
+            [_, damping] => vec![-angle.cos(), (-0.7 * 8f64.powf(damping) * angle.sin()).exp()],
+            _ => vec![2.0 * angle / PI - 1.0],
+        };
+        section.iter_mut().for_each(|k| *k = k.clamp(-1.0 + 1e-12, 1.0 - 1e-9));
+        from_reflections(&mut section);
+        product.resize(product.len() + section.len(), 0.0);
+        for i in (1..product.len()).rev() {
+            product[i] += section.iter().zip(product[..i].iter().rev()).map(|(s, p)| s * p).sum::<f64>();
+        }
+    }
+    values.copy_from_slice(&product[1..]);
 }
 
 /// Whether every pole lies strictly within `radius`.

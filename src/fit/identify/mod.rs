@@ -8,6 +8,8 @@ mod report;
 mod select;
 mod start;
 mod state;
+mod structure;
+mod suspects;
 
 pub use data::Recording;
 pub use report::Fit;
@@ -17,8 +19,7 @@ pub use state::{Experience, simulate};
 use self::data::{Units, excerpt, input_extents, operating_point, output_bulk};
 use self::explore::{Lead, Plan, explore};
 use self::plant::Task;
-use super::loss::Loss;
-use super::refine::{Effort, Point, kept};
+use super::refine::{Effort, Point};
 use crate::cost::Cost;
 use crate::model::Model;
 use crate::model::gauge::Affine;
@@ -110,7 +111,7 @@ fn identify_from(
     let standard = units.apply(data);
     let resolution = resolution(bulk);
     let task = Task::new(model, &standard, resolution / units.output.gain, runtime);
-    let plan = settings.plan(4);
+    let plan = settings.plan(explore::knob("ROUNDS", 8.0) as usize);
     let cost_unit = units.output.gain.powi(if settings.cost == Cost::Squared { 2 } else { 1 });
     let mut lead = lead_on_all(&task, plan, hint)?;
     lead.history.iter_mut().for_each(|cost| *cost *= cost_unit);
@@ -215,51 +216,18 @@ fn lead_on_all(task: &Task, plan: Plan, hint: Option<&[f64]>) -> Result<Lead> {
     if part.is_none() && hint.is_none() {
         return Ok(found);
     }
-    let mut refiner = explored.refiner(&[]);
-    let extents = refiner.problem.extents(&found.point.params, 0..model.n_signals())?;
-    let experience = Experience::new(refiner.scale(&found.point), &extents);
+    let experience = Experience::of(explored, &found.point)?;
     for start in [Some(&found.point.params[..]), hint].into_iter().flatten() {
-        let solution = with_states(task, &start[..=model.n_params()], &experience)?;
-        leads.push(Lead { point: task.refiner(&[]).at(solution)?, ..found.clone() });
+        let solution = state::with_states(task, &start[..=model.n_params()], &experience)?;
+        leads.push(Lead { point: plan.polish(task, &[], solution)?, history: found.history.clone() });
     }
-    explore::cleanest(task, leads)
-}
-
-/// Appends to the parameters and the offset an initial state for each recording.
-fn with_states(task: &Task, fixed: &[f64], experience: &Experience) -> Result<Vec<f64>> {
-    let mut solution = fixed.to_vec();
-    for recording in task.data.iter().filter(|_| task.has_state) {
-        let head = recording.part(0..recording.len().min(task.model.last().known_from + 100));
-        solution.extend(state::initial_state(task.model, fixed, head, experience, task.runtime)?);
-    }
-    Ok(solution)
+    Ok(plan.best(task, leads))
 }
 
 /// Whichever of a solution and some parameters from a direct search leads to the better fit.
-fn better(
-    task: &Task,
-    bounds: &[(f64, f64)],
-    plan: Plan,
-    solution: Vec<f64>,
-    params: &[f64],
-) -> Result<Point> {
-    const EFFORT: Effort = Effort { steps: 50, tolerance: 1e-4 };
-    let mut refiner = task.refiner(bounds);
+fn better(task: &Task, bounds: &[(f64, f64)], plan: Plan, solution: Vec<f64>, params: &[f64]) -> Result<Point> {
     let mut from_rest = params.to_vec();
     from_rest.resize(solution.len(), 0.0);
-    let mut points = [refiner.at(solution)?, refiner.at(from_rest)?];
-    let mut loss = Loss::Plain(plan.cost);
-    for point in &mut points {
-        if plan.robust {
-            refiner.shed_outliers(point, EFFORT)?;
-        } else {
-            refiner.descend(point, loss, &task.missing, EFFORT)?;
-        }
-    }
-    if plan.robust {
-        loss = Loss::cauchy(refiner.scale(&points[0]).min(refiner.scale(&points[1])));
-    }
-    let value = |point: &Point| loss.of(&mut kept(&point.residuals, &task.missing));
-    let [first, second] = points;
-    Ok(if value(&second) < value(&first) { second } else { first })
+    let polished = |solution| Ok(Lead { point: plan.polish(task, bounds, solution)?, history: Vec::new() });
+    Ok(plan.best(task, vec![polished(solution)?, polished(from_rest)?]).point)
 }

@@ -3,11 +3,13 @@
 //! A *solution* lists the model's parameters, the offset, and each recording's initial state.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::data::{Recording, Tally, outputs};
 use crate::fit::evaluate::check_at;
 use crate::fit::normal::Normal;
-use crate::fit::refine::{Problem, Refiner};
+use crate::fit::refine::{Problem, Refiner, either};
 use crate::fit::robust;
 use crate::model::gauge::Extent;
 use crate::model::sensitivity::{Column, Sensitivity};
@@ -15,7 +17,7 @@ use crate::model::simulator::{CHUNK, Layout, Simulator};
 use crate::model::{Kernel, Model};
 use crate::simd::LANES;
 use crate::simd::gram::add_gram;
-use crate::simd::sort::median;
+use crate::simd::sort::{median, select};
 use crate::{Result, Runtime};
 
 /// What every attempt at one fit shares.
@@ -30,7 +32,11 @@ pub struct Task<'a> {
     /// False if the samples are too few to spare any, and the plant is taken to start at rest.
     pub has_state: bool,
     pub resolution: f64,
+    /// The estimated nanoseconds spent on this data, under any model.
+    pub work: Arc<AtomicU64>,
 }
+
+pub type PlantRefiner<'a> = Refiner<'a, Plant<'a>>;
 
 impl<'a> Task<'a> {
     pub fn new(
@@ -57,12 +63,18 @@ impl<'a> Task<'a> {
         let lead_in = if has_state { model.last().known_from } else { 0 };
         let unknown = |(t, y): (usize, &f64)| t < lead_in || y.is_nan();
         let missing = data.iter().flat_map(|r| r.output.iter().enumerate().map(unknown)).collect();
-        Self { model, data, runtime, measured: outputs(data), missing, has_state, resolution }
+        Self { model, data, runtime, measured: outputs(data), missing, has_state, resolution, work: Arc::default() }
     }
 
     /// The same data under another model.
     pub fn for_model<'b>(&'b self, model: &'b Model) -> Task<'b> {
-        Task::with_state(model, self.data, self.resolution, self.runtime, self.has_state)
+        let task = Task::with_state(model, self.data, self.resolution, self.runtime, self.has_state);
+        Task { work: self.work.clone(), ..task }
+    }
+
+    /// The same task, blind to some more samples.
+    pub fn without(&self, hidden: &[bool]) -> Task<'_> {
+        Task { missing: either(&self.missing, hidden), ..self.for_model(self.model) }
     }
 
     pub fn states_each(&self) -> usize {
@@ -81,11 +93,17 @@ impl<'a> Task<'a> {
 
     /// Roughly the time of one Gauss-Newton step, to decide on threads.
     pub fn step_nanos(&self) -> f64 {
-        let columns = (self.model.n_params() + self.model.n_states() + 2) as f64;
-        self.measured.len() as f64 * (10.0 + columns * (1.5 + 0.03 * columns))
+        self.nanos_for(self.model.n_params() + self.model.n_states() + 2)
     }
 
-    pub fn refiner<'b>(&'b self, bounds: &'b [(f64, f64)]) -> Refiner<'b, Plant<'b>> {
+    fn nanos_for(&self, columns: usize) -> f64 {
+        let (columns, params) = (columns as f64, self.model.n_params() as f64);
+        let feedback = if self.model.has_narx() { 60.0 + 3.0 * params } else { 0.0 };
+        let per_sample = 15.0 + feedback + columns * (2.0 + 0.03 * columns);
+        4000.0 * self.data.len() as f64 + self.measured.len() as f64 * per_sample
+    }
+
+    pub fn refiner<'b>(&'b self, bounds: &'b [(f64, f64)]) -> PlantRefiner<'b> {
         let mut plant = Plant::new(self, 0..self.model.n_params(), true, 0..self.states_each());
         plant.offset_is_free = bounds.len() <= self.model.n_params();
         Refiner {
@@ -107,6 +125,8 @@ pub struct Plant<'a> {
     with_offset: bool,
     states: Range<usize>,
     offset_is_free: bool,
+    /// Whether only the last block's initial state may move.
+    pub holds_inner_states: bool,
 }
 
 impl<'a> Plant<'a> {
@@ -124,7 +144,7 @@ impl<'a> Plant<'a> {
             params,
             with_offset,
             states,
-            offset_is_free: false,
+            offset_is_free: false, holds_inner_states: false,
         }
     }
 
@@ -179,6 +199,21 @@ impl<'a> Plant<'a> {
         Ok(tallies.iter().map(Tally::extent).collect())
     }
 
+    /// The range that a signal keeps to, but for a few samples at each end and the first ones.
+    fn well_visited(&mut self, solution: &[f64], signal: usize) -> Result<(f64, f64)> {
+        const FIRST: usize = 30;
+        let (mut values, nodes) = (Vec::new(), (signal + 1).saturating_sub(self.task.model.inputs));
+        for (index, recording) in self.task.data.iter().enumerate() {
+            let first = FIRST.min(recording.len() / 8);
+            self.run(solution, index, usize::MAX, nodes, |simulator, chunk| {
+                let skipped = first.saturating_sub(chunk.start).min(chunk.len());
+                values.extend(simulator.signal(signal, chunk.len())[skipped..].iter().filter(|x| x.is_finite()));
+            })?;
+        }
+        let (few, count) = ((values.len() / 16).min(30), values.len());
+        Ok(if count == 0 { (0.0, 0.0) } else { (select(&mut values, few), select(&mut values, count - 1 - few)) })
+    }
+
     /// The scale of the errors where the model's output is far from its usual level.
     ///
     /// A plant that mostly rests is fitted perfectly most of the time. Against that scale, every
@@ -225,7 +260,8 @@ impl Problem for Plant<'_> {
         let count = shared + self.states.len() + 1;
         let mut sensitivity = self.sensitivity.take().unwrap_or_else(|| {
             let offset = self.with_offset.then_some(Column::Spare);
-            let states = self.states.clone().map(Column::State);
+            let is_held = |s: usize| self.holds_inner_states && s < model.last().states.start;
+ let states = self.states.clone().map(|s| if is_held(s) { Column::Spare } else { Column::State(s) });
             let columns = self.params.clone().map(Column::Param).chain(offset).chain(states);
             Sensitivity::new(model, columns.chain([Column::Spare]).collect())
         });
@@ -233,6 +269,7 @@ impl Problem for Plant<'_> {
             let (columns, stride) = sensitivity.output();
             columns[(shared - 1) * stride..][..CHUNK].fill(1.0);
         }
+        self.task.work.fetch_add(self.task.nanos_for(count) as u64, Ordering::Relaxed);
         let mut normal = Normal::zeros(shared);
         let mut products = vec![0.0; count * count];
         let mut padded = [0.0; CHUNK];
@@ -260,17 +297,31 @@ impl Problem for Plant<'_> {
         }
         self.sensitivity = Some(sensitivity);
         // The end knots only slide along their lines, and left free they would wander.
-        for node in model.nodes.iter().filter(|_| self.params.len() == model.n_params()) {
+        let is_whole = self.params.len() == model.n_params();
+        for node in model.nodes.iter().filter(|_| is_whole) {
             if let Kernel::Piecewise(line) = node.kernel {
                 normal.hold(node.params.start);
                 normal.hold(node.params.start + line.knots - 1);
+                let (low, high) = self.well_visited(solution, node.taps[0].signal)?;
+                for p in node.params.start + 1..node.params.start + line.knots - 1 {
+                    let margin = 0.01 * (high - low);
+                    if solution[p] <= low + margin && normal.gradient[p] < 0.0 || solution[p] >= high - margin && normal.gradient[p] > 0.0 {
+                        normal.hold(p);
+                    }
+                }
             }
         }
         Ok(normal)
     }
 
     fn repair(&mut self, solution: &mut [f64]) -> Result<()> {
-        self.task.model.repair(solution);
+        let model = self.task.model;
+        model.repair(solution);
+        // An outer line that rests on a few samples can take any slope, and it goes on for ever.
+        for node in model.nodes.iter().filter(|node| matches!(node.kernel, Kernel::Piecewise(_))) {
+            let (low, high) = self.well_visited(solution, node.taps[0].signal)?;
+            node.confine_knots(&mut solution[node.params.clone()], low, high);
+        }
         Ok(())
     }
 

@@ -13,7 +13,8 @@ use crate::model::gauge::Extent;
 use crate::model::{Kernel, Model};
 use crate::{Result, Runtime, ensure};
 
-const EFFORT: Effort = Effort { steps: 30, tolerance: 1e-6 };
+const QUICK: Effort = Effort { steps: 6, tolerance: 1e-2 };
+const EXACT: Effort = Effort { steps: 30, tolerance: 1e-6 };
 
 /// A plant whose only unknowns are its initial state.
 struct Start<'a> {
@@ -54,12 +55,13 @@ impl Experience {
     ) -> Result<Self> {
         model.check(params)?;
         let task = Task::with_state(model, data, resolution(output_bulk(data)), runtime, false);
+        Self::of(&task, &task.refiner(&[]).at([params, &[0.0]].concat())?)
+    }
+
+    pub(super) fn of(task: &Task, point: &Point) -> Result<Self> {
         let mut refiner = task.refiner(&[]);
-        let point = refiner.at([params, &[0.0]].concat())?;
-        Ok(Self::new(
-            refiner.scale(&point),
-            &refiner.problem.extents(&point.params, 0..model.n_signals())?,
-        ))
+        let extents = refiner.problem.extents(&point.params, 0..task.model.n_signals())?;
+        Ok(Self::new(refiner.scale(point), &extents))
     }
 
     /// Whether the model's output, less the offset, could be anywhere near `value`.
@@ -77,7 +79,7 @@ impl Experience {
 }
 
 /// `fixed` holds the parameters and the offset.
-pub fn initial_state(
+fn initial_state(
     model: &Model,
     fixed: &[f64],
     head: Recording,
@@ -128,17 +130,41 @@ pub fn initial_state(
     let mut best: Option<(f64, Point)> = None;
     for guess in guesses {
         let mut point = refiner.at(guess)?;
-        refiner.shed_outliers(&mut point, EFFORT)?;
-        refiner.descend(&mut point, loss, missing, EFFORT)?;
+        refiner.shed_outliers(&mut point, QUICK)?;
         let value = loss.of(&mut kept(&point.residuals, missing));
         // A less likely guess has to be clearly better.
         if best.as_ref().is_none_or(|(lowest, _)| value < 0.8 * lowest - 1.0) {
             best = Some((value, point));
         }
+        // Errors at the level of the noise leave nothing to gain.
+        if value <= 0.25 * missing.len() as f64 {
+            break;
+        }
     }
     let (_, mut point) = best.expect("there are guesses");
-    refiner.finish(&mut point, Cost::Squared, true, EFFORT)?;
+    refiner.shed_outliers(&mut point, EXACT)?;
+    refiner.finish(&mut point, Cost::Squared, true, EXACT)?;
     Ok(point.params)
+}
+
+/// Appends to the parameters and the offset an initial state for each recording.
+pub fn with_states(task: &Task, fixed: &[f64], experience: &Experience) -> Result<Vec<f64>> {
+    const HEAD: usize = 100;
+    let mut solution = fixed.to_vec();
+    for recording in task.data.iter().filter(|_| task.has_state) {
+        let head = recording.part(0..recording.len().min(task.model.last().known_from + HEAD));
+        solution.extend(initial_state(task.model, fixed, head, experience, task.runtime)?);
+    }
+    Ok(solution)
+}
+
+/// Looks for the states afresh if a nonlinearity follows them, and so may give them several optima.
+pub fn restart_states(task: &Task, point: &mut Point) -> Result<()> {
+    if task.model.last().states.start > 0 {
+        let experience = Experience::of(task, point)?;
+        point.params = with_states(task, &point.params[..=task.model.n_params()], &experience)?;
+    }
+    Ok(())
 }
 
 /// The response of a fit to `inputs`, from rest or from the state that `first` outputs reveal.
