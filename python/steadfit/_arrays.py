@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
+_FLOAT64 = np.dtype(np.float64)
 _NOT_REAL = {"c": "complex values", "U": "text", "S": "text", "T": "text", "M": "dates"}
 _NOT_REAL |= {"m": "durations", "V": "records"}
 
@@ -17,7 +18,15 @@ def as_floats(values: Any, name: str) -> Floats:
 
     It may share memory with `values`, so never write to it, and copy it to keep it.
     """
-    if type(values) is not np.ndarray and isinstance(values, np.ma.MaskedArray):
+    if type(values) is np.ndarray:
+        if (
+            values.dtype is _FLOAT64
+            and values.size
+            and (f := values.flags).c_contiguous
+            and f.aligned
+        ):
+            return values
+    elif isinstance(values, np.ma.MaskedArray):
         missing = np.ma.getmaskarray(values)
         return np.where(missing, np.nan, as_floats(values.data, name))
     try:

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 #: A run that ends sooner than this shows no bar.
@@ -14,16 +14,20 @@ def _someone_watches() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
-@contextmanager
-def progress_bar(title: str, show: bool | None = None) -> Iterator[Callable[[float], None] | None]:
-    """Yields a function that takes the share done, or `None` if no bar is wanted.
+def progress_bar(
+    title: str, show: bool | None = None
+) -> AbstractContextManager[Callable[[float], None] | None]:
+    """Gives a function that takes the share done, or `None` if no bar is wanted.
 
     With `show=None`, a long run gets a bar in a terminal or a notebook, and nowhere else.
     """
     if not (_someone_watches() if show is None else show):
-        yield None
-        return
-    due = time.monotonic() + (0.0 if show else _QUIET_SECONDS)
+        return nullcontext()
+    return _bar(title, time.monotonic() + (0.0 if show else _QUIET_SECONDS))
+
+
+@contextmanager
+def _bar(title: str, due: float) -> Iterator[Callable[[float], None]]:
     bar: Any = None
 
     def update(share: float) -> None:

@@ -14,10 +14,13 @@ Seed: TypeAlias = (
     "int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None"
 )
 T = TypeVar("T")
+_INTEGERS = (int, np.integer)
 
 
 def whole_number(value: Any, name: str, low: int, high: int) -> int:
     """`value` as an int within `[low, high]`."""
+    if type(value) is int and low <= value <= high:
+        return value
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number; got {value!r}")
     number = operator.index(value)
@@ -38,15 +41,16 @@ def real_number(value: Any, name: str, low: float = -math.inf, high: float = mat
 
 def one_of(value: Any, name: str, choices: Collection[T]) -> T:
     """The choice that equals `value`, or an error that lists them."""
-    for choice in choices:
-        if np.ndim(value) == 0 and value == choice:
-            return choice
+    if isinstance(value, (str, int, float, np.generic, type(None))):
+        for choice in choices:
+            if value == choice:
+                return choice
     raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
 
 def seed_from(rng: Any, name: str = "rng") -> int:
     """The 64-bit seed of a run. A generator is advanced, and `None` gives a fresh seed."""
-    if isinstance(rng, int | np.integer) and 0 <= int(rng) < 2**64:
+    if isinstance(rng, _INTEGERS) and 0 <= int(rng) < 2**64:
         return int(rng)
     if isinstance(rng, np.random.RandomState):
         return int(rng.randint(2**64, dtype=np.uint64))
@@ -59,7 +63,7 @@ def seed_from(rng: Any, name: str = "rng") -> int:
 
 def thread_count(threads: Any, name: str = "threads") -> int | None:
     """A number of threads, or `None` for all that the process may use, which -1 means too."""
-    if threads is None or (isinstance(threads, int | np.integer) and threads == -1):
+    if threads is None or (isinstance(threads, _INTEGERS) and threads == -1):
         return None
     return whole_number(threads, name, 1, 4096)
 

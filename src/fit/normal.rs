@@ -95,15 +95,20 @@ impl Normal {
         step.iter().all(|value| value.is_finite()).then_some(step)
     }
 
+    /// `J'WJ` of the shared parameters, less what the groups' own can explain.
+    pub fn shared_gram(&self) -> Option<DMatrix<f64>> {
+        let ridge: Vec<f64> = self.diagonal().iter().map(|d| d * 1e-12).collect();
+        Some(self.eliminate(&ridge)?.0.gram)
+    }
+
     /// The covariance of the shared parameters for noise of unit variance.
     ///
     /// Each of `constraints` is a combination of parameters that a rule holds fixed, to remove
     /// a redundancy. A parameter that the data still leaves open gets an infinite variance.
     pub fn covariance(&self, constraints: &[Vec<f64>]) -> DMatrix<f64> {
         let count = self.gradient.len();
-        let ridge: Vec<f64> = self.diagonal().iter().map(|d| d * 1e-12).collect();
         let unknown = || DMatrix::from_diagonal_element(count, count, f64::INFINITY);
-        let Some((Normal { gram, .. }, _)) = self.eliminate(&ridge) else { return unknown() };
+        let Some(gram) = self.shared_gram() else { return unknown() };
         let units = self.gram.diagonal().map(|d| if d > 0.0 { 1.0 / d.sqrt() } else { 1.0 });
         let in_units = |m: &DMatrix<f64>| m.component_mul(&(&units * units.transpose()));
         let gram = in_units(&gram);

@@ -45,7 +45,7 @@ impl Extent {
         self.mean.hypot(self.deviation)
     }
 
-    fn after(&self, change: Affine) -> Self {
+    pub fn after(&self, change: Affine) -> Self {
         let (a, b) = (change.of(self.low), change.of(self.high));
         let deviation = self.deviation * change.gain.abs();
         Self { mean: change.of(self.mean), deviation, low: a.min(b), high: a.max(b) }

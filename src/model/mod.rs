@@ -17,3 +17,6 @@ pub mod simulator;
 pub mod tanh;
 
 pub use chain::{Block, Kernel, Lags, Model, Node, Shape};
+
+#[cfg(test)]
+mod tests;

@@ -114,7 +114,8 @@ pub fn from_unit_box(values: &mut [f64], slowest: f64) {
         from_reflections(&mut section);
         product.resize(product.len() + section.len(), 0.0);
         for i in (1..product.len()).rev() {
-            product[i] += section.iter().zip(product[..i].iter().rev()).map(|(s, p)| s * p).sum::<f64>();
+            product[i] +=
+                section.iter().zip(product[..i].iter().rev()).map(|(s, p)| s * p).sum::<f64>();
         }
     }
     values.copy_from_slice(&product[1..]);
@@ -123,15 +124,20 @@ pub fn from_unit_box(values: &mut [f64], slowest: f64) {
 /// Whether every pole lies strictly within `radius`.
 fn is_within(denominator: &[f64], radius: f64) -> bool {
     let mut f: Vec<f64> = (1..).zip(denominator).map(|(k, f)| f / radius.powi(k)).collect();
+    // A pole at 1 that only rounding hides is not inside.
+    if at_rest(&f) <= 4.0 * f64::EPSILON * f.iter().map(|f| f.abs()).sum::<f64>() {
+        return false;
+    }
     while let Some(reflection) = f.pop() {
         if reflection.is_nan() || reflection.abs() >= 1.0 {
             return false;
         }
-        let (m, remainder) = (f.len(), 1.0 - reflection * reflection);
+        // By sum and difference, which keeps its digits when poles crowd together near 1.
+        let m = f.len();
         for i in 0..m.div_ceil(2) {
-            let (low, high) = (f[i], f[m - 1 - i]);
-            f[i] = (low - reflection * high) / remainder;
-            f[m - 1 - i] = (high - reflection * low) / remainder;
+            let sum = (f[i] + f[m - 1 - i]) / (1.0 + reflection);
+            let difference = (f[i] - f[m - 1 - i]) / (1.0 - reflection);
+            (f[i], f[m - 1 - i]) = (0.5 * (sum + difference), 0.5 * (sum - difference));
         }
     }
     true

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Floats, as_floats, require_finite
 from .._core import identify as core
+from .._core import kernels
 from .._settings import one_of, thread_count, whole_number
 from ._signals import as_inputs, numbered
 
@@ -73,6 +74,12 @@ class Model:
         >>> FIR(2).evaluate([1.0, 0.5], [1, 0, 2]).tolist()
         [1.0, 0.5, 2.0]
         """
+        if type(self) is FIR and type(self.taps) is int and type(self.delay) is int:
+            # Checking a short input in Python would take longer than filtering it.
+            limit, cores = _MAX_OUTPUT_VALUES, thread_count(threads)
+            quick = kernels.filter_if_clean(params, u, self.taps, self.delay, limit, cores)
+            if quick is not None:
+                return quick
         inputs = as_inputs(u)
         native = wired(self, len(inputs))
         rows = as_floats(params, "params") if native.n_params else np.zeros(np.shape(params))
@@ -81,11 +88,7 @@ class Model:
                 f"params must have shape ({native.n_params},) or (candidates, {native.n_params}) "
                 f"for {self!r} with {len(inputs)} input(s); got {rows.shape}"
             )
-        batch = (
-            require_finite(rows, "params")
-            if rows.ndim == 2
-            else require_finite(rows, "params")[None]
-        )
+        batch = np.atleast_2d(require_finite(rows, "params"))
         if len(batch) * inputs.shape[1] > _MAX_OUTPUT_VALUES:
             raise ValueError(f"the output would pass the limit of {_MAX_OUTPUT_VALUES:,} values")
         outputs = np.empty((len(batch), inputs.shape[1]))
@@ -110,7 +113,7 @@ class Block(Model):
         lengths = set()
         for name, (low, high, per_input) in self._LIMITS.items():
             value: Any = getattr(self, name)
-            if per_input and np.ndim(value) == 1 and len(value) > 0:
+            if per_input and type(value) is not int and np.ndim(value) == 1 and len(value) > 0:
                 value = tuple(whole_number(each, name, low, high) for each in value)
                 lengths.add(len(value))
             else:

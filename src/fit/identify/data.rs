@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::fit::robust;
 use crate::model::Model;
-use crate::model::gauge::{Affine, Extent};
+use crate::model::gauge::{Affine, Extent, Pinned};
 use crate::simd::sort::median;
 
 /// No measurement counts as farther out than this, so that its square stays finite.
@@ -109,6 +109,11 @@ pub fn output_bulk(data: &[Recording]) -> (f64, f64) {
     (centre, if spread > 0.0 { spread } else { fallback })
 }
 
+/// The size of a residual that is rounding, not noise, given the outputs' centre and spread.
+pub fn resolution((centre, spread): (f64, f64)) -> f64 {
+    1e-7 * spread + 4.0 * f64::EPSILON * centre.abs()
+}
+
 /// How the user's signals follow from those that a fit works with.
 #[derive(Clone, Debug)]
 pub struct Units {
@@ -125,7 +130,7 @@ impl Units {
 
     /// Centred and of unit spread, as far as the parameters of `model` can undo that.
     pub fn standard(model: &Model, inputs: &[Extent], (centre, spread): (f64, f64)) -> Self {
-        let standardise = |(extent, pinned): (&Extent, crate::model::gauge::Pinned)| {
+        let standardise = |(extent, pinned): (&Extent, Pinned)| {
             // The variance of a signal in tiny or huge units leaves the range of a float.
             let usable = extent.deviation > 1e-150 && extent.deviation.is_finite();
             let gain = if usable { extent.deviation } else { extent.high - extent.low };

@@ -1,10 +1,11 @@
 //! The published algorithm: one search over a model's own parameters, simulated from rest.
 
+use super::Settings;
 use super::data::Recording;
-use crate::cost::Cost;
+use super::pipeline::is_within;
 use crate::fit::objective::ModelObjective;
 use crate::model::{Kernel, Model, poles};
-use crate::search::{self, Batch, Method, Objective, Outcome, Stop};
+use crate::search::{self, Batch, Objective, Outcome, Stop};
 use crate::{Result, Runtime, ensure};
 
 /// The range of a parameter that has no bounds.
@@ -14,11 +15,11 @@ const RANGE: (f64, f64) = (-2.0, 2.0);
 pub fn search(
     model: &Model,
     data: &[Recording],
-    (method, seed): (&Method, u64),
-    cost: Cost,
-    bounds: Option<&[(f64, f64)]>,
+    settings: &Settings,
     runtime: &Runtime,
 ) -> Result<Outcome> {
+    let Settings { cost, seed, .. } = *settings;
+    let (method, bounds) = (&settings.search.unwrap_or_default(), settings.bounds.as_deref());
     let count = model.n_params();
     ensure!(count > 0, "the model has no parameters to search");
     let denominators =
@@ -33,9 +34,6 @@ pub fn search(
                 .for_each(|node| poles::from_reflections(&mut genes[node.params.clone()]));
         }
         model.repair(genes);
-    };
-    let is_allowed = |params: &[f64]| {
-        params.iter().zip(bounds.unwrap_or(&[])).all(|(p, (low, high))| low <= p && p <= high)
     };
 
     let mut plain = ModelObjective::new(model, data, cost, runtime);
@@ -52,7 +50,7 @@ pub fn search(
         decoded.chunks_mut(count).for_each(decode);
         plain.score(Batch { genes: &decoded, ..batch }, scores)?;
         let rows = decoded.chunks(count).zip(scores);
-        rows.filter(|(params, _)| !is_allowed(params))
+        rows.filter(|(params, _)| !is_within(params, bounds.unwrap_or(&[])))
             .for_each(|(_, score)| *score = f64::INFINITY);
         Ok(())
     };

@@ -16,7 +16,8 @@ const QUICK: Effort = Effort { steps: 12, tolerance: 2e-3 };
 const ROUGH: Effort = Effort { steps: 40, tolerance: 3e-4 };
 /// Losses that differ by less than this share are taken for the same optimum.
 const SAME: f64 = 0.01;
-pub fn knob(name: &str, default: f64) -> f64 { std::env::var(name).map_or(default, |v| v.parse().unwrap()) }
+/// Searches in each round of a nonlinear model.
+const SEARCHES: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Plan {
@@ -41,7 +42,12 @@ impl Plan {
         self.descend(task.refiner(bounds), solution, ROUGH)
     }
 
-    fn descend(&self, mut refiner: PlantRefiner, solution: Vec<f64>, effort: Effort) -> Result<Point> {
+    fn descend(
+        &self,
+        mut refiner: PlantRefiner,
+        solution: Vec<f64>,
+        effort: Effort,
+    ) -> Result<Point> {
         let mut point = refiner.at(solution)?;
         if self.robust {
             refiner.shed_outliers(&mut point, effort)?;
@@ -54,11 +60,19 @@ impl Plan {
     /// Losses by which rivals can be compared. Exact fits all score alike.
     fn losses(&self, task: &Task, leads: &[Lead]) -> Vec<f64> {
         let refiner = task.refiner(&[]);
-        let is_finite = |lead: &&Lead| kept(&lead.point.residuals, &task.missing).iter().all(|r| r.is_finite());
+        let is_finite =
+            |lead: &&Lead| kept(&lead.point.residuals, &task.missing).iter().all(|r| r.is_finite());
         let scales = leads.iter().filter(is_finite).map(|lead| refiner.scale(&lead.point));
-        let loss = if self.robust { Loss::cauchy(scales.fold(f64::MAX, f64::min)) } else { Loss::Plain(Cost::Squared) };
+        let loss = if self.robust {
+            Loss::cauchy(scales.fold(f64::MAX, f64::min))
+        } else {
+            Loss::Plain(Cost::Squared)
+        };
         let floor = loss.of(&mut vec![task.resolution; task.missing.len()]);
-        leads.iter().map(|lead| floor + loss.of(&mut kept(&lead.point.residuals, &task.missing))).collect()
+        leads
+            .iter()
+            .map(|lead| floor + loss.of(&mut kept(&lead.point.residuals, &task.missing)))
+            .collect()
     }
 
     /// The one that fits best.
@@ -93,7 +107,12 @@ pub fn seedling(task: &Task, plan: Plan, known: Option<&[bool]>) -> Result<Optio
     Ok(Some((simpler, lead)))
 }
 
-pub fn explore_from(task: &Task, plan: Plan, known: Option<&[bool]>, seedling: Option<&Seedling>) -> Result<Lead> {
+pub fn explore_from(
+    task: &Task,
+    plan: Plan,
+    known: Option<&[bool]>,
+    seedling: Option<&Seedling>,
+) -> Result<Lead> {
     let model = task.model;
     let mut masks = match (known, seedling) {
         (Some(suspects), _) => vec![suspects.to_vec()],
@@ -104,39 +123,44 @@ pub fn explore_from(task: &Task, plan: Plan, known: Option<&[bool]>, seedling: O
     let mut lead: Option<Lead> = None;
     let mut confirmations = 0;
     for round in 0..plan.rounds {
-        let grows = usize::from(seedling.is_some() && (round == 0 || model.has_network() || round == 1 && model.has_narx()));
+        let grows = usize::from(
+            seedling.is_some()
+                && (round == 0 || model.has_network() || round == 1 && model.has_narx()),
+        );
         let searches = match (model.has_narx(), &seedling) {
             (true, _) => 0,
-            (false, Some(_)) => knob("SEARCHES", 3.0) as usize,
+            (false, Some(_)) => SEARCHES,
             (false, None) => 1,
         };
         let count = masks.len() * (grows + searches);
         if count == 0 {
             break;
         }
-        let mut attempts = task.runtime.map(40.0 * count as f64 * task.step_nanos(), count, |job| {
-            let skip = either(&masks[job % masks.len()], &task.missing);
-            let seed = plan.seed.wrapping_add(((round * count + job) * model.n_signals()) as u64 * 0x9E37_79B9);
-            let mut starter = Starter::new(task, &skip, plan.cost);
-            let mut refiner = task.refiner(&[]);
-            let start = match seedling {
-                Some((simpler, Lead { point, history })) if job < grows => {
-                    let mut start = Start { solution: point.params.clone(), history: history.clone() };
-                    if round == 1 && model.has_narx() {
-                        // The linear fit of a plant with no linear part only misleads.
-                        start.solution.fill(0.0);
+        let mut attempts =
+            task.runtime.map(40.0 * count as f64 * task.step_nanos(), count, |job| {
+                let skip = either(&masks[job % masks.len()], &task.missing);
+                let seed = plan
+                    .seed
+                    .wrapping_add(((round * count + job) * model.n_signals()) as u64 * 0x9E37_79B9);
+                let mut starter = Starter::new(task, &skip, plan.cost);
+                let start = match seedling {
+                    Some((simpler, Lead { point, history })) if job < grows => {
+                        let mut start =
+                            Start { solution: point.params.clone(), history: history.clone() };
+                        if round == 1 && model.has_narx() {
+                            // The linear fit of a plant with no linear part only misleads.
+                            start.solution.fill(0.0);
+                        }
+                        starter.grow(simpler, &start, seed)?
                     }
-                    starter.grow(simpler, &start, seed)?
-                }
-                _ => {
-                    // Far from the optimum, a free inner state soaks up errors with a wild transient.
-                    refiner.problem.holds_inner_states = knob("HOLD", 1.0) > 0.0;
-                    starter.search(seed)?
-                }
-            };
-            let effort = if job < grows { ROUGH } else { Effort { steps: knob("QUICK", 12.0) as usize, ..QUICK } };
-            Ok(Lead { point: plan.descend(refiner, start.solution, effort)?, history: start.history })
-        })?;
+                    _ => starter.search(seed)?,
+                };
+                let effort = if job < grows { ROUGH } else { QUICK };
+                Ok(Lead {
+                    point: plan.descend(task.refiner(&[]), start.solution, effort)?,
+                    history: start.history,
+                })
+            })?;
         let mut rivals = Vec::from_iter(lead.take());
         let incumbents = rivals.len();
         rivals.extend(attempts.drain(..grows));
@@ -172,5 +196,5 @@ fn confirmations_needed(task: &Task, point: &Point, is_nonlinear: bool) -> usize
     if task.model.has_narx() && unexplained < 0.02 {
         return 1;
     }
-    2 + usize::from(is_nonlinear) * (unexplained / knob("UNEXPLAINED", 0.2)).min(4.0) as usize
+    2 + usize::from(is_nonlinear) * (unexplained / 0.2).min(4.0) as usize
 }

@@ -63,12 +63,22 @@ impl<'a> Task<'a> {
         let lead_in = if has_state { model.last().known_from } else { 0 };
         let unknown = |(t, y): (usize, &f64)| t < lead_in || y.is_nan();
         let missing = data.iter().flat_map(|r| r.output.iter().enumerate().map(unknown)).collect();
-        Self { model, data, runtime, measured: outputs(data), missing, has_state, resolution, work: Arc::default() }
+        Self {
+            model,
+            data,
+            runtime,
+            measured: outputs(data),
+            missing,
+            has_state,
+            resolution,
+            work: Arc::default(),
+        }
     }
 
     /// The same data under another model.
     pub fn for_model<'b>(&'b self, model: &'b Model) -> Task<'b> {
-        let task = Task::with_state(model, self.data, self.resolution, self.runtime, self.has_state);
+        let task =
+            Task::with_state(model, self.data, self.resolution, self.runtime, self.has_state);
         Task { work: self.work.clone(), ..task }
     }
 
@@ -125,8 +135,6 @@ pub struct Plant<'a> {
     with_offset: bool,
     states: Range<usize>,
     offset_is_free: bool,
-    /// Whether only the last block's initial state may move.
-    pub holds_inner_states: bool,
 }
 
 impl<'a> Plant<'a> {
@@ -144,7 +152,7 @@ impl<'a> Plant<'a> {
             params,
             with_offset,
             states,
-            offset_is_free: false, holds_inner_states: false,
+            offset_is_free: false,
         }
     }
 
@@ -207,11 +215,19 @@ impl<'a> Plant<'a> {
             let first = FIRST.min(recording.len() / 8);
             self.run(solution, index, usize::MAX, nodes, |simulator, chunk| {
                 let skipped = first.saturating_sub(chunk.start).min(chunk.len());
-                values.extend(simulator.signal(signal, chunk.len())[skipped..].iter().filter(|x| x.is_finite()));
+                values.extend(
+                    simulator.signal(signal, chunk.len())[skipped..]
+                        .iter()
+                        .filter(|x| x.is_finite()),
+                );
             })?;
         }
-        let (few, count) = ((values.len() / 16).min(30), values.len());
-        Ok(if count == 0 { (0.0, 0.0) } else { (select(&mut values, few), select(&mut values, count - 1 - few)) })
+        let (few, count) = ((values.len() / 10).min(30), values.len());
+        Ok(if count == 0 {
+            (0.0, 0.0)
+        } else {
+            (select(&mut values, few), select(&mut values, count - 1 - few))
+        })
     }
 
     /// The scale of the errors where the model's output is far from its usual level.
@@ -260,8 +276,7 @@ impl Problem for Plant<'_> {
         let count = shared + self.states.len() + 1;
         let mut sensitivity = self.sensitivity.take().unwrap_or_else(|| {
             let offset = self.with_offset.then_some(Column::Spare);
-            let is_held = |s: usize| self.holds_inner_states && s < model.last().states.start;
- let states = self.states.clone().map(|s| if is_held(s) { Column::Spare } else { Column::State(s) });
+            let states = self.states.clone().map(Column::State);
             let columns = self.params.clone().map(Column::Param).chain(offset).chain(states);
             Sensitivity::new(model, columns.chain([Column::Spare]).collect())
         });
@@ -305,7 +320,9 @@ impl Problem for Plant<'_> {
                 let (low, high) = self.well_visited(solution, node.taps[0].signal)?;
                 for p in node.params.start + 1..node.params.start + line.knots - 1 {
                     let margin = 0.01 * (high - low);
-                    if solution[p] <= low + margin && normal.gradient[p] < 0.0 || solution[p] >= high - margin && normal.gradient[p] > 0.0 {
+                    if solution[p] <= low + margin && normal.gradient[p] < 0.0
+                        || solution[p] >= high - margin && normal.gradient[p] > 0.0
+                    {
                         normal.hold(p);
                     }
                 }

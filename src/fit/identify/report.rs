@@ -1,14 +1,13 @@
-//! A finished fit in the user's units: residuals, standard errors, and whether the input could tell.
-
-use nalgebra::DMatrix;
+//! A finished fit in the user's units.
 
 use super::Settings;
 use super::data::{Recording, outputs};
-use super::plant::{Plant, Task};
+use super::plant::Task;
 use super::state::Experience;
-use crate::fit::refine::{Problem, either, kept, noise};
+use super::uncertainty::standard_errors;
+use crate::fit::refine::{either, kept};
+use crate::model::Model;
 use crate::model::gauge::Extent;
-use crate::model::{Block, Lags, Model};
 use crate::search::Outcome;
 use crate::{Result, Runtime, ensure};
 
@@ -37,7 +36,6 @@ pub struct Refined {
     pub constraints: Vec<Vec<f64>>,
     pub extents: Vec<Extent>,
     pub history: Vec<f64>,
-    pub rest: Vec<f64>,
 }
 
 impl Fit {
@@ -81,7 +79,7 @@ impl Fit {
         refined: Refined,
         settings: &Settings,
     ) -> Result<Self> {
-        let Refined { solution, mut outliers, constraints, extents, mut history, rest } = refined;
+        let Refined { solution, mut outliers, constraints, extents, mut history } = refined;
         let count = task.model.n_params();
         let mut refiner = task.refiner(&[]);
         let point = refiner.at(solution)?;
@@ -91,14 +89,7 @@ impl Fit {
             point.params.iter().chain(&regular).all(|value| value.is_finite()),
             "the parameters are too large or too small for floating point in these units: rescale u or y"
         );
-        let weights: Vec<f64> = skip.iter().map(|&skip| f64::from(!skip)).collect();
-        let normal = refiner.problem.normal(&point.params, &vec![0.0; skip.len()], &weights)?;
-        let noise =
-            noise(regular, settings.cost, point.params.len() - constraints.len().min(count));
-        let variances = normal.covariance(&constraints).diagonal();
-        let stderr =
-            variances.iter().map(|&v| if v.is_finite() { noise * v.sqrt() } else { v }).collect();
-
+        let stderr = standard_errors(task, &point, &skip, &constraints, settings.cost)?;
         let experience = Experience::new(refiner.scale(&point), &extents);
         let (mut residuals, offset) = (point.residuals, point.params[count]);
         for (t, y) in outputs(data).into_iter().enumerate() {
@@ -109,8 +100,7 @@ impl Fit {
                     residuals[t] = 0.0;
                 }
                 outliers[t] = settings.reject_outliers
-                    && !experience.is_plausible(y - offset)
-                    && residuals[t].abs() > crate::fit::robust::THRESHOLD * experience.noise;
+                    && experience.is_early_outlier(y - offset, residuals[t]);
             }
         }
         let unmeasured: Vec<bool> = residuals.iter().map(|r| r.is_nan()).collect();
@@ -119,14 +109,14 @@ impl Fit {
         Ok(Self {
             params: point.params[..count].to_vec(),
             offset,
-            input_offsets: rest,
+            input_offsets: vec![0.0; task.model.inputs],
             cost,
             history: falling_to(history, cost),
             residuals,
             outliers,
             stderr: Some(stderr),
             experience: Some(experience),
-            is_excited: is_excited(task)?,
+            is_excited: true,
         })
     }
 }
@@ -135,27 +125,4 @@ impl Fit {
 fn falling_to(mut history: Vec<f64>, last: f64) -> Vec<f64> {
     history.iter_mut().for_each(|cost| *cost = cost.max(last));
     history
-}
-
-/// Whether as many lags of the inputs as the first filter has parameters are independent.
-fn is_excited(task: &Task) -> Result<bool> {
-    const MOST_LAGS: usize = 256;
-    let lags = match &task.model.blocks[0] {
-        Block::Filter { lags, poles } | Block::Narx { lags, feedback: poles, .. } => {
-            let extra = if task.model.inputs == 1 { *poles } else { 0 };
-            lags.iter()
-                .map(|l| Lags { count: (l.count + extra).min(MOST_LAGS), delay: 0 })
-                .collect()
-        }
-        Block::Static(_) => vec![Lags { count: 1, delay: 0 }],
-    };
-    let model = Model::new(vec![Block::Filter { lags, poles: 0 }], task.model.inputs)?;
-    let (probe, count) = (task.for_model(&model), model.n_params());
-    let weights: Vec<f64> = probe.missing.iter().map(|&missing| f64::from(!missing)).collect();
-    let zeros = vec![0.0; weights.len().max(count + 1)];
-    let gram = Plant::new(&probe, 0..count, true, 0..0).normal(&zeros, &zeros, &weights)?.gram;
-    let correlation = DMatrix::from_fn(count + 1, count + 1, |i, j| {
-        gram[(i, j)] / gram[(i, i)].sqrt() / gram[(j, j)].sqrt() - if i == j { 1e-12 } else { 0.0 }
-    });
-    Ok(correlation.iter().all(|value| value.is_finite()) && correlation.cholesky().is_some())
 }

@@ -2,12 +2,14 @@
 
 use std::sync::atomic::Ordering;
 
-use super::data::{Recording, Units, excerpt, input_extents, output_bulk};
-use super::explore::{Plan, explore_from, seedling};
+use super::data::{Recording, Units, excerpt, input_extents, output_bulk, resolution};
+use super::explore::{Lead, Plan, explore_from, seedling};
+use super::pipeline::{self, Found};
 use super::plant::Task;
 use super::structure::{Family, NONLINEAR, Structure, guess_delays};
 use super::suspects::first_suspects;
-use super::{Fit, Settings, check, identify_from, resolution};
+use super::uncertainty::is_excited;
+use super::{Fit, Settings, check};
 use crate::cost::Cost;
 use crate::fit::loss::Loss;
 use crate::fit::refine::{Effort, Point, Problem, either, kept};
@@ -34,8 +36,7 @@ pub struct Ranked {
 struct Trial {
     structure: Structure,
     blocks: Vec<Block>,
-    /// The parameters and the offset.
-    fixed: Vec<f64>,
+    found: Found,
     /// The error on each sample of the fit that had not seen it; NaN if every fit had.
     held_out: Vec<f64>,
     noise: f64,
@@ -52,23 +53,40 @@ struct Contest<'a> {
 }
 
 /// The fit of the chosen model, and all that were tried: the best first, allowing for size.
-pub fn choose(data: &[Recording], settings: &Settings, runtime: &Runtime) -> Result<(Fit, Vec<Ranked>)> {
+pub fn choose(
+    data: &[Recording],
+    settings: &Settings,
+    runtime: &Runtime,
+) -> Result<(Fit, Vec<Ranked>)> {
     let (extents, bulk) = (input_extents(data), output_bulk(data));
     let inputs = extents.len();
-    ensure!(inputs <= MOST_INPUTS, "u has {inputs} inputs, and a model is chosen for at most {MOST_INPUTS}: give one");
+    ensure!(
+        inputs <= MOST_INPUTS,
+        "u has {inputs} inputs, and a model is chosen for at most {MOST_INPUTS}: give one"
+    );
     let samples = check(data, FEWEST_SAMPLES.max(4 * inputs))?;
     let gain_only = Structure::linear(&vec![0; inputs], 1, 0).model()?;
     let units = Units::standard(&gain_only, &extents, bulk);
     let standard = units.apply(data);
     let part = excerpt(&standard, 3000.max(samples / 64)).unwrap_or(standard);
     let base = Task::new(&gain_only, &part, resolution(bulk) / units.output.gain, runtime);
-    let mut contest = Contest { base: &base, plan: settings.plan(4), tried: Vec::new(), trials: Vec::new() };
+    let mut contest =
+        Contest { base: &base, plan: settings.plan(4), tried: Vec::new(), trials: Vec::new() };
 
     let guessed = guess_delays(&part, &either(&first_suspects(&base)[0], &base.missing), runtime)?;
-    let earlier = |by: fn(usize) -> usize| guessed.iter().map(|&delay| by(delay)).collect::<Vec<_>>();
-    let delays = [guessed.clone(), earlier(|d| d.saturating_sub(2)), earlier(|d| d * 2 / 3), earlier(|d| d.min(1)), earlier(|_| 0)];
+    let earlier =
+        |by: fn(usize) -> usize| guessed.iter().map(|&delay| by(delay)).collect::<Vec<_>>();
+    let delays = [
+        guessed.clone(),
+        earlier(|d| d.saturating_sub(2)),
+        earlier(|d| d * 2 / 3),
+        earlier(|d| d.min(1)),
+        earlier(|_| 0),
+    ];
     let orders = [(1, 0), (3, 0), (1, 1), (2, 2), (3, 3)];
-    let firsts = delays.iter().flat_map(|delays| orders.map(|(taps, poles)| Structure::linear(delays, taps, poles)));
+    let firsts = delays
+        .iter()
+        .flat_map(|delays| orders.map(|(taps, poles)| Structure::linear(delays, taps, poles)));
     contest.enter(firsts.collect(), 1.0)?;
     ensure!(!contest.trials.is_empty(), "no model could be fitted to this data: give one");
     contest.climb(0.15)?;
@@ -80,14 +98,30 @@ pub fn choose(data: &[Recording], settings: &Settings, runtime: &Runtime) -> Res
     let mut modest = linear.clone();
     modest.poles = modest.poles.min(3);
     modest.lags.iter_mut().for_each(|lags| lags.count = lags.count.min(4));
-    let bases = [modest, Structure::linear(&found, 2, 2), Structure::linear(&short, 3, 3), Structure::linear(&short, 2, 1)];
-    contest.enter(bases.iter().flat_map(|base| NONLINEAR.map(|family| Structure { family, ..base.clone() })).collect(), 0.6)?;
+    let bases = [
+        modest,
+        Structure::linear(&short, 2, 2),
+        Structure::linear(&short, 3, 3),
+        Structure::linear(&found, 2, 2),
+        Structure::linear(&short, 2, 1),
+    ];
+    contest.enter(
+        bases
+            .iter()
+            .flat_map(|base| NONLINEAR.map(|family| Structure { family, ..base.clone() }))
+            .collect(),
+        0.6,
+    )?;
     contest.climb(1.0)?;
 
     let standings = contest.standings();
     let chosen = &contest.trials[standings[0].0];
-    let fit = identify_from(&chosen.structure.model()?, data, settings, Some(&chosen.fixed), runtime)?;
-    let ranked = |&(index, squares): &(usize, f64)| Ranked { blocks: contest.trials[index].blocks.clone(), score: squares.sqrt() * units.output.gain };
+    let fit =
+        pipeline::fit(&chosen.structure.model()?, data, settings, Some(&chosen.found), runtime)?;
+    let ranked = |&(index, squares): &(usize, f64)| Ranked {
+        blocks: contest.trials[index].blocks.clone(),
+        score: squares.sqrt() * units.output.gain,
+    };
     Ok((fit, standings.iter().map(ranked).filter(|entry| entry.score.is_finite()).collect()))
 }
 
@@ -111,7 +145,8 @@ impl Contest<'_> {
         for structure in structures {
             let Ok(model) = structure.model() else { continue };
             let size = model.n_params() + model.n_states() * self.base.data.len();
-            let is_small = model.n_params() <= MOST_PARAMS && 4 * size + model.last().known_from <= samples;
+            let is_small =
+                model.n_params() <= MOST_PARAMS && 4 * size + model.last().known_from <= samples;
             if is_small && !self.tried.contains(&model.blocks) {
                 self.tried.push(model.blocks);
                 fresh.push(structure);
@@ -122,10 +157,12 @@ impl Contest<'_> {
                 break;
             }
             let known = self.sharpest().map(|trial| &trial.suspects[..]);
-            let trials = self.base.runtime.map(f64::MAX, batch.len(), |index| match self.try_out(&batch[index], known) {
- Err(Error::Invalid(_)) => Ok(None),
- outcome => outcome,
- })?;
+            let trials = self.base.runtime.map(f64::MAX, batch.len(), |index| {
+                match self.try_out(&batch[index], known) {
+                    Err(Error::Invalid(_)) => Ok(None),
+                    outcome => outcome,
+                }
+            })?;
             self.trials.extend(trials.into_iter().flatten());
             self.base.runtime.report(0.85 * self.spent().min(1.0));
         }
@@ -139,8 +176,15 @@ impl Contest<'_> {
             let structure = |&(index, _): &(usize, f64)| &self.trials[index].structure;
             let kind = |entry: &(usize, f64)| std::mem::discriminant(&structure(entry).family);
             // The runner-up may only lack the right orders, so the best of another family climbs too.
-            let rival = standings.iter().find(|entry| kind(entry) != kind(&standings[0]) && structure(entry).family != Family::Linear);
-            let leaders: Vec<Structure> = [standings.first(), standings.get(1), rival].into_iter().flatten().map(structure).cloned().collect();
+            let rival = standings.iter().find(|entry| {
+                kind(entry) != kind(&standings[0]) && structure(entry).family != Family::Linear
+            });
+            let leaders: Vec<Structure> = [standings.first(), standings.get(1), rival]
+                .into_iter()
+                .flatten()
+                .map(structure)
+                .cloned()
+                .collect();
             let before = self.tried.len();
             for leader in leaders {
                 self.enter(leader.neighbours(), share)?;
@@ -154,12 +198,15 @@ impl Contest<'_> {
         }
     }
 
-    /// `None` if the model would not survive a slightly different input.
+    /// `None` if the input cannot identify the model, or a slightly different one would wreck it.
     fn try_out(&self, structure: &Structure, known: Option<&[bool]>) -> Result<Option<Trial>> {
         let model = structure.model()?;
         let task = self.base.for_model(&model);
+        if matches!(structure.family, Family::Hammerstein(_)) && !is_excited(&task)? {
+            return Ok(None);
+        }
         let seedling = seedling(&task, self.plan, known)?;
-        let mut point = explore_from(&task, self.plan, known, seedling.as_ref())?.point;
+        let Lead { mut point, history } = explore_from(&task, self.plan, known, seedling.as_ref())?;
         let mut refiner = task.refiner(&[]);
         let outliers = refiner.finish(&mut point, Cost::Squared, self.plan.robust, REFIT)?;
         if structure.family != Family::Linear && !stays_bounded(&task, &point)? {
@@ -172,14 +219,22 @@ impl Contest<'_> {
             let is_held: Vec<bool> = folds.iter().map(|&own| own == Some(fold)).collect();
             // A network remembers the held-out samples through a refit, so it grows afresh.
             let mut refit = if model.has_network() {
-                let plan = Plan { rounds: 1, seed: self.plan.seed.wrapping_add(fold as u64), ..self.plan };
-                explore_from(&task.without(&is_held), plan, Some(&outliers), seedling.as_ref())?.point
+                let plan =
+                    Plan { rounds: 1, seed: self.plan.seed.wrapping_add(fold as u64), ..self.plan };
+                explore_from(&task.without(&is_held), plan, Some(&outliers), seedling.as_ref())?
+                    .point
             } else {
                 point.clone()
             };
-            refiner.descend(&mut refit, Loss::Plain(Cost::Squared), &either(&is_held, &unusable), REFIT)?;
+            refiner.descend(
+                &mut refit,
+                Loss::Plain(Cost::Squared),
+                &either(&is_held, &unusable),
+                REFIT,
+            )?;
             for t in (0..folds.len()).filter(|&t| is_held[t]) {
-                held_out[t] = if refit.residuals[t].is_nan() { f64::INFINITY } else { refit.residuals[t] };
+                held_out[t] =
+                    if refit.residuals[t].is_nan() { f64::INFINITY } else { refit.residuals[t] };
             }
         }
         let unseen: Vec<bool> = held_out.iter().map(|error| !error.is_finite()).collect();
@@ -188,7 +243,7 @@ impl Contest<'_> {
             blocks: model.blocks.clone(),
             noise: refiner.problem.scale(&held_out, &unseen, 0),
             suspects: self.plan.suspects(&task, &point),
-            fixed: point.params[..=model.n_params()].to_vec(),
+            found: Found::new(&task, Lead { point, history })?,
             held_out,
             outliers,
         }))
@@ -200,19 +255,23 @@ impl Contest<'_> {
         for trial in &self.trials {
             skip.iter_mut().zip(&trial.held_out).for_each(|(skip, error)| *skip |= error.is_nan());
         }
-        let squares = |trial: &Trial| kept(&trial.held_out, &skip).iter().map(|e| e * e).collect::<Vec<f64>>();
+        let squares = |trial: &Trial| {
+            kept(&trial.held_out, &skip).iter().map(|e| e * e).collect::<Vec<f64>>()
+        };
         let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len().max(1) as f64;
-        let mut standings: Vec<_> = self.trials.iter().map(|trial| mean(&squares(trial))).enumerate().collect();
+        let mut standings: Vec<_> =
+            self.trials.iter().map(|trial| mean(&squares(trial))).enumerate().collect();
         standings.sort_by(|a, b| a.1.total_cmp(&b.1));
 
         // Among equals the simpler wins. The fewer independent errors there are, the more is equal.
         let best = kept(&self.trials[standings[0].0].held_out, &skip);
-        let correlation = mean(&best.windows(2).map(|pair| pair[0] * pair[1]).collect::<Vec<_>>()) / standings[0].1;
+        let correlation = mean(&best.windows(2).map(|pair| pair[0] * pair[1]).collect::<Vec<_>>())
+            / standings[0].1;
         let correlation = if correlation > 0.0 { correlation.min(1.0) } else { 0.0 };
         let independent = best.len() as f64 * (1.0 - correlation) / (1.0 + correlation);
-        let thrift = (2.2 / independent.sqrt()).min(super::explore::knob("THRIFT", 0.25));
+        let thrift = (2.2 / independent.sqrt()).min(0.25);
         let merit = |&(index, error): &(usize, f64)| {
-            let size = self.trials[index].fixed.len() as f64;
+            let size = self.trials[index].found.fixed.len() as f64;
             (error + (10.0 * self.base.resolution).powi(2)) * size.powf(thrift)
         };
         standings.sort_by(|a, b| merit(a).total_cmp(&merit(b)));
@@ -226,7 +285,13 @@ fn folds(task: &Task) -> Vec<Option<usize>> {
         let start = task.model.last().known_from + (recording.len() / 10).min(30);
         (0..recording.len()).map(move |t| t >= start)
     };
-    let eligible: Vec<bool> = task.data.iter().flat_map(is_late).zip(&task.missing).map(|(late, &missing)| late && !missing).collect();
+    let eligible: Vec<bool> = task
+        .data
+        .iter()
+        .flat_map(is_late)
+        .zip(&task.missing)
+        .map(|(late, &missing)| late && !missing)
+        .collect();
     let total = task.data.iter().map(Recording::measured).sum::<usize>();
     let mut seen = 0;
     let fold = |(&eligible, y): (&bool, &f64)| {
@@ -236,16 +301,20 @@ fn folds(task: &Task) -> Vec<Option<usize>> {
     eligible.iter().zip(&task.measured).map(fold).collect()
 }
 
-/// Whether the output stays near the measured range when the inputs are reversed and a little larger.
+/// Whether the output stays near the measured range when the inputs are reversed, and larger or smaller.
 fn stays_bounded(task: &Task, point: &Point) -> Result<bool> {
     let model = task.model;
     let output = model.last().signal..model.n_signals();
     let usual = task.refiner(&[]).problem.extents(&point.params, output.clone())?[0];
-    let harder = |recording: &Recording| Recording {
-        inputs: recording.channels().flat_map(|input| input.iter().rev().map(|u| 1.15 * u)).collect(),
+    let harder = |recording: &Recording, gain: f64| Recording {
+        inputs: recording
+            .channels()
+            .flat_map(|input| input.iter().rev().map(move |u| gain * u))
+            .collect(),
         output: recording.output.to_vec().into(),
     };
-    let data: Vec<Recording> = task.data.iter().map(harder).collect();
+    let data: Vec<Recording> =
+        task.data.iter().flat_map(|r| [harder(r, 1.15), harder(r, 0.5)]).collect();
     let stressed = Task::with_state(model, &data, task.resolution, task.runtime, false);
     let seen = stressed.refiner(&[]).problem.extents(&point.params, output)?[0];
     let margin = usual.high - usual.low;

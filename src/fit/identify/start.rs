@@ -61,8 +61,8 @@ impl<'a> Starter<'a> {
         }
         let method = Method::De(DeSettings {
             strategy: Strategy::Classic(Classic::rand1bin(0.6, 0.9)),
-            population: Some((6 + 3 * dimensions).min(super::explore::knob("POP", 24.0) as usize)),
-            generations: Some((1 + dimensions).min(super::explore::knob("GENS", 3.0) as usize)),
+            population: Some((6 + 3 * dimensions).min(24)),
+            generations: Some(3),
         });
         let mut objective = |batch: Batch<f64>, scores: &mut [f64]| {
             for (coordinates, score) in batch.genes.chunks(batch.width).zip(scores) {
@@ -93,7 +93,10 @@ impl<'a> Starter<'a> {
             let params = &mut solution[node.params.clone()];
             match &node.kernel {
                 Kernel::AllPole(_) => {
-                    poles::from_unit_box(params, task.data.iter().map(|r| r.len()).fold(32, usize::max) as f64);
+                    poles::from_unit_box(
+                        params,
+                        task.data.iter().map(|r| r.len()).fold(32, usize::max) as f64,
+                    );
                     if node.block != task.model.last().block {
                         guess_state(&mut self.plant, node, &mut solution)?;
                     }

@@ -1,8 +1,7 @@
 //! The initial state that explains a recording's first outputs, for parameters that are known.
 
-use super::data::{Recording, output_bulk};
+use super::data::{Recording, output_bulk, resolution};
 use super::plant::{Plant, Task};
-use super::resolution;
 use super::start::guess_state;
 use crate::cost::Cost;
 use crate::fit::loss::Loss;
@@ -65,10 +64,15 @@ impl Experience {
     }
 
     /// Whether the model's output, less the offset, could be anywhere near `value`.
-    pub fn is_plausible(&self, value: f64) -> bool {
+    fn is_plausible(&self, value: f64) -> bool {
         let (low, high) = self.ranges[self.ranges.len() - 1];
         let margin = 0.5 * (high - low) + THRESHOLD * self.noise;
         low - margin <= value && value <= high + margin
+    }
+
+    /// Whether a sample from before the model's memory has filled is beyond any past's doing.
+    pub fn is_early_outlier(&self, value: f64, residual_from_rest: f64) -> bool {
+        residual_from_rest.abs() > THRESHOLD * self.noise && !self.is_plausible(value)
     }
 
     /// Whether a sample from before the model's memory has filled is put down to the unknown

@@ -29,7 +29,8 @@ pub fn first_suspects(task: &Task) -> Vec<Vec<bool>> {
     let is_zero: Vec<bool> = jumps.iter().map(|&jump| jump == 0.0).collect();
     let scale = task.refiner(&[]).problem.scale(&jumps, &either(&task.missing, &is_zero), 0);
     let spikes = robust::flag(&jumps, &task.missing, 0.7 * scale.max(0.1 * spread));
-    let far: Vec<bool> = task.measured.iter().map(|y| (y - centre).abs() > THRESHOLD * spread).collect();
+    let far: Vec<bool> =
+        task.measured.iter().map(|y| (y - centre).abs() > THRESHOLD * spread).collect();
     let both = either(&spikes, &far);
     if both == spikes { vec![spikes] } else { vec![both, spikes] }
 }

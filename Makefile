@@ -1,0 +1,48 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+ and Rust have to be installed.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PYO3_PYTHON := $(BIN)/python
+export PATH := $(BIN):$(PATH)
+SOURCES := $(shell find src python/bindings -name '*.rs' -o -name '*.toml') Cargo.toml Cargo.lock
+EXTENSION := .venv/built
+
+.PHONY: demo test lint wheel bench reference
+
+demo: $(EXTENSION)
+	python examples/demo.py
+
+test: $(EXTENSION) .venv/group-test
+	cargo test --release --lib --locked
+	pytest -n auto
+
+lint: $(EXTENSION) .venv/group-lint
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	ruff format --check .
+	ruff check .
+	mypy
+	python -m mypy.stubtest --mypy-config-file pyproject.toml steadfit._core
+
+# Built from the sdist, and linked by zig against an old glibc so that it runs on any Linux.
+wheel: .venv/group-wheel
+	maturin build --release --sdist --locked --out dist $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+
+bench: $(EXTENSION) .venv/group-bench
+	for race in benches/race_*.py; do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python $$race || exit; done
+
+reference: $(EXTENSION)
+	python docs/make_reference.py > docs/reference.md
+
+.venv/ready:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade "pip>=25.1" "maturin>=1.14,<2"
+	touch $@
+
+.venv/group-%: pyproject.toml .venv/ready
+	$(BIN)/pip install --quiet --group $*
+	touch $@
+
+$(EXTENSION): $(SOURCES) pyproject.toml .venv/ready
+	$(BIN)/maturin develop --release --locked --extras plot
+	touch $@

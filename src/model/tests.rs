@@ -1,0 +1,144 @@
+//! The derivatives, the two layouts and changes of units, each against a plain simulation.
+
+use proptest::prelude::*;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::gauge::{Affine, Extent};
+use super::mlp::{Activation, Mlp};
+use super::sensitivity::{Column, Sensitivity};
+use super::simulator::{Layout, Simulator};
+use super::{Block, Kernel, Lags, Model, Shape, poles};
+use crate::simd::LANES;
+
+/// Long enough to cross chunks, and no multiple of a vector.
+const SAMPLES: usize = 531;
+
+fn any_model() -> impl Strategy<Value = Model> {
+    let network =
+        Shape::Mlp(Mlp { hidden: 2, activation: Activation::Tanh, output: Activation::Linear });
+    let lags = || (1..4usize, 0..12usize).prop_map(|(count, delay)| vec![Lags { count, delay }]);
+    let smooth = prop::sample::select(vec![
+        Shape::Polynomial { degree: 2 },
+        Shape::Polynomial { degree: 3 },
+        network,
+    ]);
+    let block = prop_oneof![
+        (lags(), 0..4usize).prop_map(|(lags, poles)| Block::Filter { lags, poles }),
+        prop::sample::select(vec![Shape::Tanh, Shape::Piecewise { knots: 4 }])
+            .prop_map(Block::Static),
+        smooth.clone().prop_map(Block::Static),
+        (lags(), 0..3usize, smooth).prop_map(|(lags, feedback, shape)| Block::Narx {
+            lags,
+            feedback,
+            shape
+        }),
+    ];
+    (prop::collection::vec(block, 1..4), 1..3usize)
+        .prop_filter_map("ends in one signal", |(blocks, inputs)| Model::new(blocks, inputs).ok())
+}
+
+/// Parameters and then a state, small enough to keep any feedback stable; and inputs.
+fn draw(model: &Model, seed: u64) -> (Vec<f64>, Vec<f64>) {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let mut numbers =
+        |count, size: f64| (0..count).map(|_| rng.random_range(-size..size)).collect::<Vec<_>>();
+    let mut point = numbers(model.n_params() + model.n_states(), 0.15);
+    for node in model.nodes.iter().filter(|node| matches!(node.kernel, Kernel::Piecewise(_))) {
+        point[node.params.clone()][..4].copy_from_slice(&[-0.4, -0.1, 0.05, 0.5]);
+    }
+    (point, numbers(model.inputs * SAMPLES, 0.5))
+}
+
+fn simulate(
+    model: &Model,
+    layout: Layout,
+    params: &[f64],
+    state: Option<&[f64]>,
+    inputs: &[f64],
+) -> Vec<f64> {
+    let (mut simulator, mut output) = (Simulator::new(model, layout), Vec::new());
+    simulator.set_params(params);
+    let collect = |simulator: &Simulator, chunk: std::ops::Range<usize>| {
+        output.extend(simulator.output(chunk.len()));
+        Ok(())
+    };
+    simulator.run(inputs, 0..SAMPLES, state, model.nodes.len(), collect).unwrap();
+    output
+}
+
+fn from_state(model: &Model, point: &[f64], inputs: &[f64]) -> Vec<f64> {
+    let (params, state) = point.split_at(model.n_params());
+    simulate(model, Layout::Time, params, Some(state), inputs)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn derivatives_match_differences(model in any_model(), seed: u64) {
+        let (point, inputs) = draw(&model, seed);
+        let (params, state) = point.split_at(model.n_params());
+        let columns = (0..params.len()).map(Column::Param).chain((0..state.len()).map(Column::State));
+        let mut sensitivity = Sensitivity::new(&model, columns.chain([Column::Spare]).collect());
+        let mut exact = vec![Vec::new(); point.len()];
+        let mut simulator = Simulator::new(&model, Layout::Time);
+        simulator.set_params(params);
+        simulator.run(&inputs, 0..SAMPLES, Some(state), model.nodes.len(), |simulator, chunk| {
+            sensitivity.advance(simulator, &chunk, true);
+            let (columns, stride) = sensitivity.output();
+            exact.iter_mut().enumerate().for_each(|(c, own)| own.extend_from_slice(&columns[c * stride..][..chunk.len()]));
+            Ok(())
+        }).unwrap();
+        let base = from_state(&model, &point, &inputs);
+        for (c, exact) in exact.iter().enumerate() {
+            let mut moved = point.clone();
+            moved[c] += 1e-8;
+            for ((after, before), exact) in from_state(&model, &moved, &inputs).iter().zip(&base).zip(exact) {
+                prop_assert!(((after - before) / 1e-8 - exact).abs() < 1e-5, "column {c}");
+            }
+        }
+    }
+
+    #[test]
+    fn both_layouts_give_the_same_bits(model in any_model(), seed: u64) {
+        let inputs = draw(&model, seed).1;
+        let rows: Vec<_> = (0..LANES as u64).map(|lane| draw(&model, seed ^ lane).0[..model.n_params()].to_vec()).collect();
+        let together = simulate(&model, Layout::Candidates, &rows.concat(), None, &inputs);
+        for (lane, row) in rows.iter().enumerate() {
+            let own: Vec<f64> = together.iter().skip(lane).step_by(LANES).copied().collect();
+            prop_assert_eq!(own, simulate(&model, Layout::Time, row, None, &inputs));
+        }
+    }
+
+    #[test]
+    fn restating_keeps_the_output(model in any_model(), seed: u64) {
+        let (point, inputs) = draw(&model, seed);
+        let allowed = |pin: super::gauge::Pinned| Affine { gain: if pin.gain { 1.0 } else { 3.0 }, shift: if pin.shift { 0.0 } else { 0.7 } };
+        let changes: Vec<Affine> = model.pinned().into_iter().take(model.inputs).map(allowed).collect();
+        let output = Affine { gain: if model.has_free_gain() { 20.0 } else { 1.0 }, shift: -5.0 };
+        let count = model.n_params();
+        let mut solution = [&point[..count], &[0.3], &point[count..]].concat();
+        let mut extents = vec![Extent { mean: 0.0, deviation: 0.3, low: -0.6, high: 0.6 }; model.n_signals()];
+        model.restate(&mut solution, &mut extents, &changes, output, 2.0);
+        let offset = solution.remove(count);
+        let changed: Vec<f64> = inputs.iter().enumerate().map(|(i, &u)| changes[i / SAMPLES].of(u)).collect();
+        let pairs = from_state(&model, &point, &inputs).into_iter().zip(from_state(&model, &solution, &changed));
+        for (old, new) in pairs.skip(model.last().known_from) {
+            prop_assert!((output.of(old + 0.3) - (new + offset)).abs() < 1e-8);
+        }
+    }
+
+    #[test]
+    fn drawn_and_repaired_poles_are_stable(mut values in prop::collection::vec(-1.0..1.0f64, 1..7), wild: bool) {
+        if wild {
+            values.iter_mut().for_each(|f| *f *= 3.0);
+            poles::stabilise(&mut values);
+        } else {
+            poles::from_unit_box(&mut values, 30.0);
+        }
+        let order = values.len();
+        let companion = nalgebra::DMatrix::from_fn(order, order, |i, j| if i == 0 { -values[j] } else { f64::from(i == j + 1) });
+        prop_assert!(companion.complex_eigenvalues().iter().all(|pole| pole.re.hypot(pole.im) < 1.0));
+    }
+}
