@@ -1,6 +1,8 @@
 //! The user's function as a problem for the refinement: differences for derivatives, and the
 //! parameters that enter it linearly solved outright (variable projection).
 
+use nalgebra::DMatrix;
+
 use super::response::Response;
 use crate::fit::normal::Normal;
 use crate::fit::refine::{Point, Problem};
@@ -10,6 +12,9 @@ use crate::{Result, vectorized};
 
 /// A sum of squares that has fallen to this share of itself is rounding.
 const CANCELLED: f64 = 1e-14;
+
+/// However poorly the fit predicts a sample, it excuses no more variance than this.
+const MOST_DOUBT: f64 = 8.0;
 
 /// Writes the model's value at each sample, for some parameters.
 pub type Function<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]) -> Result<()>;
@@ -41,6 +46,9 @@ pub struct Formula<'a> {
     base: Vec<f64>,
     /// The derivatives by the linear parameters, then by the others, then room for residuals.
     columns: Vec<f64>,
+    /// The variance of the fit at each sample, relative to that of the noise, by the latest
+    /// derivatives and weights. Empty if the samples are too many for it to matter.
+    pub variances: Vec<f64>,
 }
 
 impl<'a> Formula<'a> {
@@ -60,6 +68,7 @@ impl<'a> Formula<'a> {
             weights: missing.iter().map(|&missing| f64::from(!missing)).collect(),
             differences: vec![0.0; bounds.len()],
             rough: false,
+            variances: Vec::new(),
             expanded_at: Vec::new(),
             base: vec![0.0; y.len()],
             columns: vec![0.0; (bounds.len() + 1) * y.len().next_multiple_of(LANES)],
@@ -245,7 +254,20 @@ impl<'a> Formula<'a> {
                 normal.gram[(i, j)] = by_column.gram[(a, b)];
             }
         }
+        self.variances = self.fit_variances(by_column.gram);
         Ok(normal)
+    }
+
+    fn fit_variances(&self, mut gram: DMatrix<f64>) -> Vec<f64> {
+        let (count, samples) = (gram.nrows(), self.response.y.len());
+        if samples >= 12 * count {
+            return Vec::new();
+        }
+        gram.set_diagonal(&gram.diagonal().map(|entry| entry * (1.0 + 1e-13) + f64::MIN_POSITIVE));
+        let Some(factor) = gram.cholesky() else { return Vec::new() };
+        let mut rows = DMatrix::from_fn(count, samples, |k, t| self.columns[k * self.stride() + t]);
+        factor.l_dirty().solve_lower_triangular_mut(&mut rows);
+        rows.column_iter().map(|row| row.norm_squared()).collect()
     }
 
     /// The normal equations of the first `count` columns.
@@ -294,7 +316,13 @@ impl Problem for Formula<'_> {
     }
 
     fn flag(&self, residuals: &[f64], _missing: &[bool], scale: f64) -> Vec<bool> {
-        self.response.flag(residuals, scale)
+        // A sample that the fit left out, perhaps the last, may only be hard to predict.
+        let mut residuals = residuals.to_vec();
+        for (t, variance) in self.variances.iter().enumerate() {
+            residuals[t] /=
+                (1.0 + (1.0 - self.weights[t]).max(0.0) * variance.min(MOST_DOUBT)).sqrt();
+        }
+        self.response.flag(&residuals, scale)
     }
 
     /// Solves for the linear parameters. One that meets a bound stays there, and the rest go on.

@@ -55,6 +55,8 @@ impl<'b> Hunt<'_, 'b> {
                 Some(best) => {
                     let len = self.rng.random_range(1..=(genes.len() - 1).clamp(1, 3));
                     let first = self.rng.random_range(0..=genes.len() - len);
+                    // Screening favours the old place, so it is left out half of the time.
+                    let tries = if round % 4 == 0 { tries } else { 1 };
                     self.screen(&best.point.params, &genes[first..][..len], tries, heed)?
                 }
                 None if round % 8 == 7 => self.evolve(&genes, heed)?,
@@ -200,7 +202,10 @@ impl<'b> Hunt<'_, 'b> {
             return Ok(None);
         }
         let stuck = formula.is_stuck(&point.params);
+        let variances = if self.robust { &formula.variances[..] } else { &[] };
+        let leverages =
+            variances.iter().zip(&formula.weights).map(|(v, w)| (v * w).min(1.0)).collect();
         let scale = self.robust.then(|| self.refiner.scale(&point));
-        Ok(Some(Optimum::new(point, scale, stuck, self.response)))
+        Ok(Some(Optimum::new(point, scale, leverages, stuck, self.response)))
     }
 }

@@ -140,6 +140,10 @@ pub fn finish(
         steps: 300,
         tolerance: if cost == Cost::Squared { 1e-13 } else { 1e-2 / y.len().max(1000) as f64 },
     };
+    if reject_outliers && response.count < 1000 {
+        // The flags allow for the uncertainty of the fit, which takes derivatives to know.
+        refiner.shed_outliers(&mut point, Effort { steps: 1, ..effort })?;
+    }
     let outliers = refiner.finish(&mut point, cost, reject_outliers, effort)?;
 
     let skip = either(&response.missing, &outliers);

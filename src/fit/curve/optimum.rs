@@ -2,9 +2,10 @@
 
 use super::response::Response;
 use crate::fit::refine::Point;
+use crate::fit::robust::THRESHOLD;
 
-/// No residual counts for more than this many scales.
-const CAP: f64 = 3.5;
+/// In a comparison, no residual counts for more than this many scales.
+const CAP: f64 = 5.0;
 /// Residuals below this share of the response are as good as none.
 const EXACT: f64 = 1e-10;
 /// With fewer samples, residuals cannot show that they hold no pattern.
@@ -16,7 +17,9 @@ pub struct Optimum<'a> {
     pub point: Point,
     pub scale: f64,
     /// Whether a parameter is at a bound or has no smooth effect. Many starts end alike there.
-    pub stuck: bool,
+    stuck: bool,
+    /// Each sample's leverage, if the samples are few enough for that to matter.
+    leverages: Vec<f64>,
     /// `None` under least squares.
     outliers: Option<Vec<bool>>,
     response: &'a Response,
@@ -34,6 +37,7 @@ impl<'a> Optimum<'a> {
     pub fn new(
         point: Point,
         robust_scale: Option<f64>,
+        leverages: Vec<f64>,
         stuck: bool,
         response: &'a Response,
     ) -> Self {
@@ -41,7 +45,7 @@ impl<'a> Optimum<'a> {
         let scale = robust_scale.unwrap_or_else(|| (squares() / response.count as f64).sqrt());
         let scale = scale.max(EXACT * response.size);
         let outliers = robust_scale.map(|_| response.flag(&point.residuals, scale));
-        Self { point, scale, stuck, outliers, response }
+        Self { point, scale, stuck, leverages, outliers, response }
     }
 
     pub fn compare(&self, old: &Self) -> Verdict {
@@ -59,9 +63,13 @@ impl<'a> Optimum<'a> {
             let regular =
                 |fit: &Self, size: f64| if fit.is_outlier(t) { 1.0 } else { size.max(1.0) };
             let local = regular(self, now).max(regular(old, before));
-            let loss = |size: f64| 1.0 + (size.min(CAP * local).min(1e100) / 2.385).powi(2);
+            let loss = |fit: &Self, size: f64| {
+                // A sample that has a parameter to itself, such as a pole, confirms nothing.
+                let doubt = fit.leverages.get(t).map_or(0.0, |h| h / (1.0 - h));
+                1.0 + (size * size + doubt).min((CAP * local).powi(2)).min(1e200) / 2.385f64.powi(2)
+            };
             gap += (distance / local).powi(2);
-            gain += (loss(before) / loss(now)).ln();
+            gain += (loss(old, before) / loss(self, now)).ln();
         }
         // Fits within one standard error of each other are one; least squares can be stricter.
         let near =
@@ -84,14 +92,15 @@ impl<'a> Optimum<'a> {
         let regular = (0..residuals.len()).filter(|&t| !response.missing[t] && !self.is_outlier(t));
         let fitted = regular.clone().map(|t| response.y[t] - residuals[t]);
         let span = fitted.clone().fold(f64::MIN, f64::max) - fitted.fold(f64::MAX, f64::min);
-        if self.stuck || span < LEAST_SPAN * self.scale {
+        let spike = self.leverages.iter().any(|&leverage| leverage > 0.99);
+        if self.stuck || spike || span < LEAST_SPAN * self.scale {
             return None;
         }
         if response.order.len() < ENOUGH_TO_JUDGE {
             return Some(4 - usize::from(guided));
         }
         // Outliers would drown a pattern in the others, and a missed feature is a run of them.
-        let capped = |&t: &u32| (residuals[t as usize] / self.scale).clamp(-CAP, CAP);
+        let capped = |&t: &u32| (residuals[t as usize] / self.scale).clamp(-THRESHOLD, THRESHOLD);
         let inliers = response.order.iter().filter(|&&t| !self.is_outlier(t as usize));
         if has_pattern(response.order.iter().map(capped).collect())
             || has_pattern(inliers.map(capped).collect())

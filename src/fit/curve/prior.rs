@@ -37,7 +37,7 @@ impl Prior {
             let size = if guess == 0.0 { width } else { guess.abs() };
             let mut values = Vec::with_capacity(QUANTILES + 1);
             if closed(pair) {
-                let even = 2 * QUANTILES / 3;
+                let even = QUANTILES / 2;
                 values.extend((0..=even).map(|i| low + (high - low) * (i as f64 / even as f64)));
             }
             for _ in 0..4 * QUANTILES {

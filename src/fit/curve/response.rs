@@ -84,12 +84,42 @@ impl Response {
             by_fit.retain(|&t| !self.missing[t as usize]);
         }
         let order = if self.order.is_empty() { &by_fit } else { &self.order };
-        let series: Vec<f64> =
-            order.iter().map(|&t| self.excess(t as usize, residuals[t as usize])).collect();
+        let growth = self.noise_growth(residuals, scale);
+        let relative = |&t: &u32| {
+            let (t, residual) = (t as usize, residuals[t as usize]);
+            self.excess(t, residual) / (growth * (self.y[t] - residual).abs()).max(1.0).sqrt()
+        };
+        let series: Vec<f64> = order.iter().map(relative).collect();
         let mut outliers = vec![false; residuals.len()];
         let flags = robust::flag_series(&series, &vec![false; series.len()], scale);
         order.iter().zip(flags).for_each(|(&t, flag)| outliers[t as usize] = flag);
         outliers
+    }
+
+    /// The variance for each unit of signal, relative to `scale` squared, if the top of the curve
+    /// is plainly noisier than the rest, as with counts. Zero otherwise.
+    fn noise_growth(&self, residuals: &[f64], scale: f64) -> f64 {
+        let present = || (0..self.y.len()).filter(|&t| !self.missing[t]);
+        let signal = |t: usize| (self.y[t] - residuals[t]).abs();
+        let floor = 0.15 * present().map(signal).fold(0.0, f64::max);
+        let top: Vec<usize> = present().filter(|&t| signal(t) > floor).collect();
+        let above = top.iter().filter(|&&t| residuals[t] > 0.0).count();
+        // Errors that all lie on one side are a burst of outliers, and not noise.
+        if top.len() < 6
+            || 2 * top.len() > self.count
+            || 4 * above.min(top.len() - above) < top.len()
+        {
+            return 0.0;
+        }
+        let typical =
+            |of: &dyn Fn(usize) -> f64| median(&mut Vec::from_iter(top.iter().map(|&t| of(t))));
+        let sigma = typical(&|t| self.excess(t, residuals[t])) / robust::MEDIAN_MAGNITUDE;
+        let level = typical(&signal);
+        if sigma > 2.5 * scale && sigma < 0.3 * level {
+            (sigma / scale).powi(2) / level
+        } else {
+            0.0
+        }
     }
 }
 
