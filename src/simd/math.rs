@@ -60,17 +60,31 @@ pub fn tanh<S: Simd>(x: Vector<S>) -> Vector<S> {
 }
 
 /// The sigmoid of `-t ln 2`, to within 3e-7, at about three times the speed of [`sigmoid`].
+///
+/// It goes through `N` vectors stage by stage, since one alone would wait on its own results.
 #[inline(always)]
-pub fn rough_sigmoid<S: Simd>(t: f32x16<S>) -> f32x16<S> {
+pub fn rough_sigmoid<S: Simd, const N: usize>(mut t: [f32x16<S>; N]) -> [f32x16<S>; N] {
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
-    let t = t.max(-60.0).min(60.0);
-    let rounded = t + ROUNDER;
-    let r = t - (rounded - ROUNDER);
-    let scale: f32x16<S> = (rounded.bitcast::<u32x16<S>>() << 23).bitcast();
-    // 2^r = up / down, by a refitted [2/2] Padé approximant.
-    let even = r.mul_add(r, 25.039179);
-    let (up, down) = (r.mul_add(8.677863, even), r.mul_add(-8.677863, even));
-    down / scale.mul_add(up, down)
+    let mut rounded = t;
+    for n in 0..N {
+        t[n] = t[n].max(-60.0).min(60.0);
+        rounded[n] = t[n] + ROUNDER;
+    }
+    for n in 0..N {
+        t[n] -= rounded[n] - ROUNDER;
+    }
+    let mut whole = t;
+    for n in 0..N {
+        let (r, scale) = (t[n], (rounded[n].bitcast::<u32x16<S>>() << 23).bitcast::<f32x16<S>>());
+        // 2^r = up / down, by a refitted [2/2] Padé approximant.
+        let even = r.mul_add(r, 25.039_179);
+        let (up, down) = (r.mul_add(8.677_863, even), r.mul_add(-8.677_863, even));
+        (t[n], whole[n]) = (down, scale.mul_add(up, down));
+    }
+    for n in 0..N {
+        t[n] /= whole[n];
+    }
+    t
 }
 
 /// The natural logarithm of positive, normal numbers.
@@ -121,7 +135,7 @@ mod tests {
     #[test]
     fn the_rough_sigmoid_is_as_near_as_stated() {
         for t in (-9000..9000).map(|step| step as f32 * 0.011).chain([f32::MIN, f32::MAX]) {
-            let got = vectorized!(simd => rough_sigmoid(f32x16::splat(simd, t)).to_array()[9]);
+            let got = vectorized!(simd => rough_sigmoid([f32x16::splat(simd, t)])[0].to_array()[9]);
             assert!((f64::from(got) - 1.0 / (1.0 + f64::from(t).exp2())).abs() < 3e-7, "at {t}");
         }
     }

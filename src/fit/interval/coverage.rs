@@ -222,7 +222,7 @@ impl<'a> Sample<'a> {
             let noise = Noise { convex: line == 1, ..Noise::student(1.0, level) };
             let mut rng = Generator::seed_from_u64(seeds[line]);
             let mut best =
-                Learner::new(0.0, noise, columns).grown(&problem, price, usize::MAX, &mut rng)?;
+                Learner::new(0.0, noise, columns).grown(&problem, price, knob("HMAX", 99.0) as usize, &mut rng)?;
             if noise.convex {
                 best.learner.noise.convex = false;
                 best = best.learner.rated(&problem, price)?;
@@ -283,7 +283,7 @@ impl<'a> Sample<'a> {
                 .grown(
                     &self.problem(Part::Centre, &self.regular),
                     knob("PRICE", 1.5),
-                    usize::MAX,
+                    knob("HMAX", 99.0) as usize,
                     rng,
                 )?
                 .learner;
@@ -313,10 +313,13 @@ impl<'a> Sample<'a> {
         for _ in 0..knob("EXTRA", 0.0) as usize {
             hidden = larger(hidden).unwrap_or(hidden);
         }
+        if knob("H", 0.0) > 0.0 { hidden = knob("H", 0.0) as usize; }
+        let mean = self.log_scale[..self.y.len()].iter().sum::<f64>() / self.y.len() as f64;
+        self.log_scale.iter_mut().for_each(|value| *value = mean + knob("SHR", 1.0) * (*value - mean));
         let mut rounds = 0;
         loop {
             rounds += 1;
-            let noise = self.regular_noise();
+            let mut noise = self.regular_noise(); noise.dof = noise.dof.max(knob("MDOF", 0.0));
             let centres = self.ensemble(
                 Part::Centre,
                 0.0,

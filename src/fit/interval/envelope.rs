@@ -77,14 +77,14 @@ impl Envelope {
         );
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let sample = rand::seq::index::sample(&mut rng, y.len(), SAMPLE.min(y.len())).into_vec();
-        let inputs = Inputs::of(x, &sample, false, runtime)?;
+        let inputs = Inputs::of(x, &sample, false, runtime)?.with_spread(knob("XS", 0.7));
         let table = inputs.table(x, 0..y.len(), 0);
         let responses = sorted(sample.iter().map(|&row| y[row]));
         let mut unit = Unit::of_response(&responses);
-        unit.size = (knob("YS", 8.0) * unit.size).min(f64::MAX);
+        unit.size = (knob("YS", 7.0) * unit.size).min(f64::MAX);
         // A wild value must not stretch the range until the networks cannot resolve the rest.
         let [low, high] = [0.1, 0.9].map(|share| unit.standard(quantile(&responses, share)));
-        let reach = knob("REACH", 3.0) * (high - low);
+        let reach = knob("REACH", 0.5) * (high - low);
 
         let seeds: [u64; 2] = rng.random();
         let evolve = |side: usize| {
@@ -96,16 +96,10 @@ impl Envelope {
             let layout = fitness.layout.clone();
             let mut search = settings.search;
             search.generations.get_or_insert(GENERATIONS);
-            search.mutation.get_or_insert(MUTATION.min(knob("FLIPS", 7.0) / layout.bits() as f64));
-            let mut starts = Vec::new();
-            if knob("MARK", 0.0) > 0.0 {
-                let mut rng = Xoshiro256PlusPlus::seed_from_u64(!seeds[side]);
-                starts = (0..search.population * layout.words()).map(|_| rng.random()).collect();
-                starts.chunks_mut(layout.words()).for_each(|string| fitness.mark_all(string));
-            }
+            search.mutation.get_or_insert(knob("MUT", MUTATION).min(knob("FLIPS", 7.0) / layout.bits() as f64));
             let stop = Stop::default().reporting();
             let best =
-                minimize_bits(&search, &layout, &starts, stop, seeds[side], &mut fitness, runtime)?;
+                minimize_bits(&search, &layout, &[], stop, seeds[side], &mut fitness, runtime)?;
             Ok(fitness.decode(&best.x))
         };
         // The bounds run side by side, unless one generation is work for more than two threads.

@@ -8,7 +8,6 @@ use fearless_simd::{f32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::envelope::{Bound, EnvelopeSettings};
-use super::knob;
 use super::table::Table;
 use crate::model::map::Map;
 use crate::search::{Batch, Layout, Objective};
@@ -92,8 +91,13 @@ impl<'a> Fitness<'a> {
     }
 
     fn weights(&self, string: &[u64]) -> impl Iterator<Item = f64> {
-        (0..self.n_weights())
-            .map(move |index| self.layout.real(string, index, -MAX_WEIGHT, MAX_WEIGHT))
+        const STEP: f64 = 2.0 * MAX_WEIGHT / ((1 << WEIGHT_BITS) - 1) as f64;
+        (0..self.n_weights()).map(move |index| {
+            // In Gray's code every weight is one flip away from its neighbours.
+            let gray = self.layout.word(string, index, 0) as i32;
+            let code = [8, 4, 2, 1].iter().fold(gray, |code, shift| code ^ code >> shift);
+            f64::from(code) * STEP - MAX_WEIGHT
+        })
     }
 
     fn widened_range(&self, string: &[u64]) -> [f64; 2] {
@@ -103,13 +107,6 @@ impl<'a> Fitness<'a> {
 
     pub fn decode(&self, string: &[u64]) -> Bound {
         Bound { weights: self.weights(string).collect(), range: self.widened_range(string) }
-    }
-
-    /// A string with every outlier bit set, and the rest of `string`.
-    pub fn mark_all(&self, string: &mut [u64]) {
-        for word in 0..self.rows.div_ceil(WORD) {
-            self.layout.set_word(string, self.n_weights() + 2, word, u64::MAX);
-        }
     }
 
     fn of(&self, string: &[u64], weights: &mut Vec<f32>) -> Result<f64> {
@@ -177,14 +174,16 @@ fn add_rows<S: Simd>(
                         .mul_add(node[input], sums[part]);
                 }
             }
+            let values = rough_sigmoid(sums);
             for part in 0..PARTS {
-                outputs[part] = rough_sigmoid(sums[part]).mul_add(layer[index], outputs[part]);
+                outputs[part] = values[part].mul_add(layer[index], outputs[part]);
             }
         }
+        let outputs = rough_sigmoid(outputs);
         let bits = fitness.layout.word(string, weights.len() + 2, word);
         for part in 0..PARTS {
             let y = f32x16::load_array_ref(simd, &blocks[width - 1][part]);
-            let error = y - rough_sigmoid(outputs[part]).mul_add(span, low);
+            let error = y - outputs[part].mul_add(span, low);
             let (square, inside) = (error * error, error.simd_le(zero));
             let outside = error.simd_gt(zero).select(square, zero);
             let marked = mask32x16::from_bitmask(simd, bits >> (part * LANES) & 0xffff)

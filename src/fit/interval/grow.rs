@@ -46,7 +46,7 @@ impl Learner {
         let rating = problem.likelihood.totals(&judge, &outputs).loss + price * size;
         if knob("DEBUG", 0.0) > 0.0 {
             eprintln!(
-                "{:?} n={} H={} P={} dof={} cvx={} lev={:.2} eff={:.1} rating={:.1} out={:?}",
+                "{:?} n={} H={} P={} dof={} cvx={} lev={:.2} eff={:.1} rating={:.1} out={:?} var={:.2?}",
                 problem.likelihood.part,
                 problem.table.rows,
                 self.network.hidden,
@@ -56,7 +56,7 @@ impl Learner {
                 self.noise.level,
                 self.effective(),
                 rating,
-                self.noise.outliers
+                self.noise.outliers, [self.variances[1], self.variances[2], self.variances[3], self.variances[5]]
             );
         }
         Ok(Rated { learner: self, rating })

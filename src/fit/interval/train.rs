@@ -88,7 +88,7 @@ impl Learner {
         let count = groups.len();
         let tolerance = knob("TOL", 0.1) + knob("TOLN", 2e-4) * table.rows as f64;
         let mut outputs = self.network.outputs(table, runtime)?;
-        let mut damping = 0.0;
+        let mut damping = knob("DAMP", 0.0);
         let mut calm = 0;
         for step in 0..steps {
             runtime.check()?;
@@ -187,7 +187,7 @@ impl Learner {
             for index in family.into_iter().map(Group::index) {
                 let variance =
                     (squares[index] + pooling * typical) / (self.determined[index] + pooling);
-                self.variances[index] = variance.clamp(least, 1e18);
+                self.variances[index] = (variance * if self.network.inputs.len() > 2 { knob("OCC", 1.0) } else { 1.0 }).clamp(least, if index > 2 && index % 2 == 1 && self.network.inputs.len() > 2 { knob("VMAX", 1e18) } else if index == 2 && self.network.inputs.len() > 2 { knob("VOUT", 1e18) } else { 1e18 });
             }
         }
     }

@@ -172,6 +172,12 @@ impl Inputs {
         Ok(Self { ranges, inputs })
     }
 
+    /// Gives every input this standard deviation instead of one.
+    pub fn with_spread(mut self, spread: f64) -> Self {
+        self.inputs.iter_mut().for_each(|input| input.outer.size /= spread);
+        self
+    }
+
     pub fn count(&self) -> usize {
         self.inputs.len()
     }
