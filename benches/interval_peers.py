@@ -48,7 +48,9 @@ def expert(X, y, coverage):
     errors = np.empty(len(y))
     for fold in range(FOLDS):
         held = np.arange(len(y)) % FOLDS == fold
-        errors[held] = np.abs(y[held] - make_centre().fit(basis[~held], y[~held]).predict(basis[held]))
+        errors[held] = np.abs(
+            y[held] - make_centre().fit(basis[~held], y[~held]).predict(basis[held])
+        )
     centre, scale = make_centre().fit(basis, y), make_scale().fit(basis, errors)
 
     def local_scale(basis):

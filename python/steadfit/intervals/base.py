@@ -69,6 +69,7 @@ class BandEstimator(Estimator):
 
     def _require_bounds(self) -> None:
         check_is_fitted(self)
+        self._band.require_bounds()
 
     def predict(self, X: Any) -> Floats:
         """The centre of the band, of shape `(n,)`. It always lies within `predict_interval`."""

@@ -1,6 +1,5 @@
 """The band with a stated coverage."""
 
-import math
 from numbers import Real
 from typing import Any
 
@@ -61,13 +60,3 @@ class IntervalRegressor(BandEstimator):
 
     def _fit_band(self, X: Floats, y: Floats, progress: Progress) -> Band:
         return fit_coverage(X, y, self._checked_settings(), self._seed(), self._threads(), progress)
-
-    def _require_bounds(self) -> None:
-        super()._require_bounds()
-        if (regular := self._band.too_few_rows) is not None:
-            coverage = self._checked_settings()
-            needed = math.ceil(coverage / (1 - coverage) - 1e-6)
-            raise ValueError(
-                f"a coverage of {coverage:g} needs at least {needed} regular training rows, and "
-                f"this fit had {regular}: fit again with more rows or a lower coverage"
-            )

@@ -24,6 +24,8 @@ class EnvelopeRegressor(BandEstimator):
             the weighting is that of Ishibuchi and Tanaka, which does not resist outliers.
         cost_weight: The weight of the squared errors in the fitness.
         reward_weight: The weight of the share of rows inside the bound.
+        restarts: Short runs that share the first half of the generations, and whose winners start
+            the second half. With 0 there is one long run, as in the paper.
         search: A `steadfit.GA`. Where it leaves them open, it runs 3,000 generations, and flips
             a bit with a chance of 0.01, or less if the rows are many.
         random_state: A seed or a NumPy generator. A seed gives the same band for any `n_jobs`.
@@ -53,6 +55,7 @@ class EnvelopeRegressor(BandEstimator):
         epsilon: float = 1e-8,
         cost_weight: float = 5.0,
         reward_weight: float = 1.0,
+        restarts: int = 5,
         search: GA | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -62,11 +65,12 @@ class EnvelopeRegressor(BandEstimator):
         self.epsilon = epsilon
         self.cost_weight = cost_weight
         self.reward_weight = reward_weight
+        self.restarts = restarts
         self.search = search
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _checked_settings(self) -> tuple[int, float, float, float, float]:
+    def _checked_settings(self) -> tuple[int, float, float, float, float, int]:
         if not isinstance(self.search, GA | None):
             raise TypeError(f"search must be a steadfit.GA(...) or None; got {self.search!r}")
         return (
@@ -75,6 +79,7 @@ class EnvelopeRegressor(BandEstimator):
             real_number(self.epsilon, "epsilon", 0, 1),
             real_number(self.cost_weight, "cost_weight", 1e-100, 1e100),
             real_number(self.reward_weight, "reward_weight", 0, 1e100),
+            whole_number(self.restarts, "restarts", 0, 1000),
         )
 
     def _fit_band(self, X: Floats, y: Floats, progress: Progress) -> Band:

@@ -1,24 +1,34 @@
 //! The envelope of Hu (2014): two networks, each evolved along with one outlier bit a row.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::Generator;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use super::fitness::Fitness;
-use super::knob;
-use super::table::{BLOCK, Table, UNROLL};
+use super::fitness::{Fitness, nanos_per_string};
+use super::table::{BLOCK, Table, UNROLL, range};
 use super::units::{Inputs, Rows, SAMPLE, Unit, quantile, sorted};
 use crate::model::map::{Map, Points, in_every_lane};
 use crate::model::mlp::{Activation, Mlp};
-use crate::search::{GaSettings, Stop, minimize_bits};
+use crate::search::{Batch, GaSettings, Stop, minimize_bits};
 use crate::simd::{Buffer, LANES, store};
 use crate::{Result, Runtime, ensure, vectorized};
 
 const MAX_WEIGHTS: usize = 20_000;
 const GENERATIONS: usize = 3000;
+/// A shorter run than this says nothing of where it is heading.
+const SHORTEST_RUN: usize = 100;
 const MUTATION: f64 = 0.01;
+/// By default no more bits of a string flip than this, or outlier bits would be lost as fast as
+/// they are found.
+const MOST_FLIPS: f64 = 7.0;
+/// The standard deviation of an input, at which weights within ±5 give smooth curves.
+const INPUT_SPREAD: f64 = 0.75;
+/// The unit of y, in half interquartile ranges. It sets the balance of cost and reward.
+const RESPONSE_UNIT: f64 = 7.0;
 
 /// The inputs of Hu's Algorithm 1.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +40,8 @@ pub struct EnvelopeSettings {
     pub epsilon: f64,
     pub cost_weight: f64,
     pub reward_weight: f64,
+    /// Short runs that share half of the generations, and whose winners start the last run.
+    pub restarts: usize,
     pub search: GaSettings,
 }
 
@@ -75,38 +87,36 @@ impl Envelope {
              weights; lower hidden",
             x.width
         );
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut rng = Generator::seed_from_u64(seed);
         let sample = rand::seq::index::sample(&mut rng, y.len(), SAMPLE.min(y.len())).into_vec();
-        let inputs = Inputs::of(x, &sample, false, runtime)?.with_spread(knob("XS", 0.7));
-        let table = inputs.table(x, 0..y.len(), 0);
+        let inputs = Inputs::of(x, &sample, false, runtime)?.with_spread(INPUT_SPREAD);
+        let table = inputs.table(x, y.len(), |row| row, 0, runtime)?;
         let responses = sorted(sample.iter().map(|&row| y[row]));
         let mut unit = Unit::of_response(&responses);
-        unit.size = (knob("YS", 7.0) * unit.size).min(f64::MAX);
+        unit.size = (RESPONSE_UNIT * unit.size).min(f64::MAX);
         // A wild value must not stretch the range until the networks cannot resolve the rest.
         let [low, high] = [0.1, 0.9].map(|share| unit.standard(quantile(&responses, share)));
-        let reach = knob("REACH", 0.5) * (high - low);
+        let reach = (high - low) / 2.0;
+        let [least, most] = range(y).map(|end| unit.standard(end).clamp(low - reach, high + reach));
 
-        let seeds: [u64; 2] = rng.random();
-        let evolve = |side: usize| {
-            let sign = [-1.0, 1.0][side];
-            let y: Vec<f64> = y.iter().map(|&y| sign * unit.standard(y)).collect();
-            let limit = |y: f64| sign * (sign * y).clamp(low - reach, high + reach);
-            let ends = [f64::min, f64::max].map(|pick| limit(y.iter().copied().fold(0.0, pick)));
-            let mut fitness = Fitness::new(&table, &y, ends, settings, runtime)?;
-            let layout = fitness.layout.clone();
-            let mut search = settings.search;
-            search.generations.get_or_insert(GENERATIONS);
-            search.mutation.get_or_insert(knob("MUT", MUTATION).min(knob("FLIPS", 7.0) / layout.bits() as f64));
-            let stop = Stop::default().reporting();
-            let best =
-                minimize_bits(&search, &layout, &[], stop, seeds[side], &mut fitness, runtime)?;
-            Ok(fitness.decode(&best.x))
+        let generations = settings.search.generations.unwrap_or(GENERATIONS);
+        let done = AtomicUsize::new(0);
+        let report = || {
+            runtime
+                .report(done.fetch_add(1, Ordering::Relaxed) as f64 / (2 * generations + 1) as f64)
         };
+        let seeds: [u64; 2] = rng.random();
+        let sides = [(-1.0, [-most, -least]), (1.0, [least, most])];
         // The bounds run side by side, unless one generation is work for more than two threads.
-        let generation = (settings.search.population * y.len() * (hidden + 2)) as f64 * 0.2;
-        let side_by_side = runtime.threads_for(generation) <= 2;
-        let nanos = generation * settings.search.generations.unwrap_or(GENERATIONS) as f64;
-        let bounds = runtime.map(if side_by_side { nanos } else { 0.0 }, 2, evolve)?;
+        let nanos = settings.search.population as f64 * nanos_per_string(&table, settings);
+        let side_by_side = runtime.threads_for(nanos) <= 2;
+        let nanos = if side_by_side { nanos * generations as f64 } else { 0.0 };
+        let bounds = runtime.map(nanos, sides.len(), |side| {
+            let (sign, range) = sides[side];
+            let y: Vec<f64> = y.iter().map(|&y| sign * unit.standard(y)).collect();
+            let fitness = Fitness::new(&table, &y, range, settings, runtime)?;
+            evolve(&fitness, settings, seeds[side], &report, runtime)
+        })?;
         let bounds = bounds.try_into().expect("two bounds");
         Ok(Self { inputs, unit, hidden, bounds })
     }
@@ -152,6 +162,36 @@ impl Envelope {
         }
         Ok(())
     }
+}
+
+/// The best bound that the GA finds. It calls `report` once a generation.
+fn evolve(
+    fitness: &Fitness,
+    settings: &EnvelopeSettings,
+    seed: u64,
+    report: &dyn Fn(),
+    runtime: &Runtime,
+) -> Result<Bound> {
+    let mut search = settings.search;
+    search.mutation.get_or_insert(MUTATION.min(MOST_FLIPS / fitness.layout.bits() as f64));
+    let mut objective = |batch: Batch<u64>, scores: &mut [f64]| {
+        report();
+        fitness.score(batch, scores)
+    };
+    let mut rng = Generator::seed_from_u64(seed);
+    let mut run = |generations, starts: &[u64]| {
+        let (search, stop) =
+            (GaSettings { generations: Some(generations), ..search }, Stop::default());
+        minimize_bits(&search, &fitness.layout, starts, stop, rng.random(), &mut objective, runtime)
+    };
+    let generations = search.generations.unwrap_or(GENERATIONS);
+    let restarts = settings.restarts.min(search.population).min(generations / (2 * SHORTEST_RUN));
+    let each = generations / (2 * restarts).max(1);
+    let mut winners = Vec::new();
+    for _ in 0..restarts {
+        winners.extend(run(each, &[])?.x);
+    }
+    Ok(fitness.decode(&run(generations - restarts * each, &winners)?.x))
 }
 
 #[simd]

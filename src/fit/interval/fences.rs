@@ -3,7 +3,7 @@
 //! On a logarithmic scale of distance, the hazard of every usual tail, from uniform to Cauchy,
 //! keeps rising outwards. Outliers make it dip, and the fence goes on the floor of the dip.
 
-use super::knob;
+use super::units::{quantile, sorted};
 
 /// A dip's hazard is this many times below Cauchy's, or below that of the rows just inside it.
 const BELOW_CAUCHY: f64 = 1.5;
@@ -11,22 +11,28 @@ const BELOW_INNER: f64 = 2.5;
 /// The innermost share of a side, which tells nothing of its tail.
 const CORE: f64 = 0.15;
 
-/// The least and greatest regular value, given all values in order and measured from their bulk.
-pub fn fences(sorted: &[f64]) -> [f64; 2] {
-    let below = sorted.iter().take_while(|&&z| z < 0.0).map(|z| -z);
-    let above = sorted.iter().rev().take_while(|&&z| z > 0.0).copied();
+/// The least and greatest regular value, given all values in order and measured from their bulk
+/// in units of its scale.
+pub fn fences(values: &[f64]) -> [f64; 2] {
+    let below = values.iter().take_while(|&&z| z < 0.0).map(|z| -z);
+    let above = values.iter().rev().take_while(|&&z| z > 0.0).copied();
     let mut sides = [Side::new(below), Side::new(above)];
-    let mut allowance = sorted.len().saturating_sub(1) / 2;
+    let distances = sorted(values.iter().map(|z| z.abs()));
+    let mut kept = values.len();
     loop {
-        let dips = (0..2).filter_map(|side| Some((side, sides[side].deepest_dip(allowance)?)));
+        // Regular rows are the majority.
+        let allowance = kept - (values.len() / 2 + 1).min(kept);
+        let dips = (0..2).filter_map(|side| {
+            Some((side, sides[side].deepest_dip(allowance, &distances[..kept])?))
+        });
         let Some((side, dip)) = dips.max_by(|a, b| a.1.evidence.total_cmp(&b.1.evidence)) else {
             break;
         };
         sides[side].outliers += dip.beyond;
-        allowance -= dip.beyond;
+        kept -= dip.beyond;
     }
     // A side with few rows borrows its reach from the other.
-    let typical = super::units::quantile(sorted, 0.75).min(-super::units::quantile(sorted, 0.25));
+    let typical = quantile(values, 0.75).min(-quantile(values, 0.25));
     let least = (4.0 * typical).max(3.0);
     [-sides[0].fence(least), sides[1].fence(least)]
 }
@@ -48,7 +54,8 @@ impl Side {
         Self { logs: distances.map(libm::log).collect(), outliers: 0 }
     }
 
-    fn deepest_dip(&self, allowance: usize) -> Option<Dip> {
+    /// `distances` are those of both sides, in order, less as many as are outliers already.
+    fn deepest_dip(&self, allowance: usize, distances: &[f64]) -> Option<Dip> {
         let logs = &self.logs[self.outliers..];
         let usable =
             (((1.0 - CORE) * logs.len() as f64) as usize).min(logs.len().saturating_sub(1));
@@ -60,13 +67,17 @@ impl Side {
             let spacing = (logs[rank - 1] - logs[rank]) * libm::sin(angle * rank as f64) / angle;
             sums[rank] = sums[rank - 1] + spacing;
         }
+        // An outlier is this many times as far out as the median regular row, and at least one
+        // scale. With few rows the bulk has chance gaps of its own.
+        let nearest = 1.3 + 12.0 / (distances.len() as f64).sqrt();
         let mut deepest = None;
         let mut strongest = 0.0;
         let mut length = 1;
         while length <= usable {
             for end in (length..=usable.min(allowance)).step_by(length.div_ceil(8)) {
                 let start = end - length;
-                if logs[start] - logs[end] < knob("SPAN", 0.3) + 0.4 / end as f64 {
+                // A narrow dip is no more than the grain of a light tail.
+                if logs[start] - logs[end] < 0.3 + 0.4 / end as f64 {
                     continue;
                 }
                 let inner = (2 * length).max(10).max(end / 2).min(usable - end);
@@ -88,8 +99,9 @@ impl Side {
                     );
                 }
                 // Cutting off more rows risks more coverage, so it needs more evidence.
-                evidence -= knob("T0", 1.2) + knob("T1", 1.4) * libm::log(end as f64);
-                if evidence > strongest {
+                evidence -= 1.2 + 1.4 * libm::log(end as f64);
+                let median = distances[(distances.len() - end) / 2];
+                if evidence > strongest && logs[end - 1] > libm::log((nearest * median).max(1.0)) {
                     (strongest, deepest) = (evidence, Some((start, end)));
                 }
             }
@@ -121,5 +133,49 @@ impl Side {
         let reach = (farthest + 2.0 * decay.clamp(0.05, 0.5)).max(libm::log(least));
         let nearest_outlier = self.logs[..self.outliers].last().unwrap_or(&f64::INFINITY);
         libm::exp(reach.min(farthest.midpoint(*nearest_outlier)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Evenly spaced quantiles of a distribution.
+    fn ideal(count: usize, inverse: impl Fn(f64) -> f64) -> Vec<f64> {
+        (0..count).map(|rank| inverse((rank as f64 + 0.5) / count as f64)).collect()
+    }
+
+    fn flagged(values: &[f64]) -> usize {
+        let [low, high] = fences(&sorted(values.iter().copied()));
+        values.iter().filter(|&&value| value < low || value > high).count()
+    }
+
+    const SHAPES: [fn(f64) -> f64; 5] = [
+        |p| 3.4 * (p - 0.5),
+        |p| (p / (1.0 - p)).ln() / 1.8,
+        |p| -(1.0 - p).ln() - 0.4,
+        |p| (2.0 * p - 1.0) / (2.0 * p * (1.0 - p)).sqrt(),
+        |p| (1.0 - p).powf(-0.5) - 1.2,
+    ];
+
+    #[test]
+    fn no_tail_is_cut_from_uniform_to_pareto() {
+        for shape in SHAPES {
+            for count in [10, 50, 500, 50_000] {
+                assert_eq!(flagged(&ideal(count, shape)), 0);
+            }
+        }
+    }
+
+    #[test]
+    fn outliers_are_cut_on_both_sides_at_any_share() {
+        for shape in SHAPES {
+            for each in [2, 20, 200] {
+                let mut values = ideal(500, shape);
+                values.extend(ideal(each, |p| 400.0 + 900.0 * p));
+                values.extend(ideal(each, |p| -300.0 - 100.0 * p));
+                assert_eq!(flagged(&values), 2 * each);
+            }
+        }
     }
 }

@@ -10,7 +10,7 @@ use fearless_simd_macros::simd;
 use super::envelope::{Bound, EnvelopeSettings};
 use super::table::Table;
 use crate::model::map::Map;
-use crate::search::{Batch, Layout, Objective};
+use crate::search::{Batch, Layout};
 use crate::simd::math::rough_sigmoid;
 use crate::{Result, Runtime, vectorized};
 
@@ -35,6 +35,7 @@ pub struct Fitness<'a> {
     pub layout: Layout,
     settings: &'a EnvelopeSettings,
     runtime: &'a Runtime<'a>,
+    nanos: f64,
     rows: usize,
     inputs: usize,
     /// For each word of rows, the inputs and then y. Rows past the end have NaN for y.
@@ -49,6 +50,11 @@ struct Tally {
     inside: f64,
     /// The squared errors of the rows inside, of marked rows outside, and of the others.
     squares: [f64; 3],
+}
+
+pub fn nanos_per_string(table: &Table, settings: &EnvelopeSettings) -> f64 {
+    let weights = settings.mlp().n_params(table.columns) as f64;
+    table.rows as f64 * (0.2 * (settings.hidden + 1) as f64 + 0.03 * weights)
 }
 
 impl<'a> Fitness<'a> {
@@ -78,16 +84,12 @@ impl<'a> Fitness<'a> {
                 }
             }
         }
-        Ok(Self { layout: Layout::new(&widths)?, settings, runtime, rows, inputs, blocks, range })
+        let (layout, nanos) = (Layout::new(&widths)?, nanos_per_string(table, settings));
+        Ok(Self { layout, settings, runtime, nanos, rows, inputs, blocks, range })
     }
 
     fn n_weights(&self) -> usize {
         self.layout.substrings() - 3
-    }
-
-    pub fn nanos_per_string(&self) -> f64 {
-        let row = 0.2 * (self.settings.hidden + 2) as f64 + 0.02 * self.n_weights() as f64;
-        self.rows as f64 * row
     }
 
     fn weights(&self, string: &[u64]) -> impl Iterator<Item = f64> {
@@ -125,11 +127,10 @@ impl<'a> Fitness<'a> {
         let cost = (omega * inside + epsilon * marked + outside) / 2.0 * PAPER_ROWS / rows;
         Ok(cost_weight / (1.0 + cost) + reward_weight * (tally.inside / rows))
     }
-}
 
-impl Objective<u64> for Fitness<'_> {
-    fn score(&mut self, batch: Batch<u64>, scores: &mut [f64]) -> Result<()> {
-        let nanos = scores.len() as f64 * self.nanos_per_string();
+    /// The negative of each string's fitness, since searches minimise.
+    pub fn score(&self, batch: Batch<u64>, scores: &mut [f64]) -> Result<()> {
+        let nanos = scores.len() as f64 * self.nanos;
         let strings = batch.genes.chunks_exact(batch.width).zip(scores);
         self.runtime.for_each_with(
             nanos,
@@ -197,5 +198,60 @@ fn add_rows<S: Simd>(
     tally.inside += f64::from(count.reduce_sum());
     for kind in 0..3 {
         tally.squares[kind] += f64::from(squares[kind].reduce_sum());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::super::Generator;
+    use super::*;
+    use crate::search::GaSettings;
+
+    #[test]
+    fn the_fitness_is_that_of_the_plain_formula() {
+        let sigmoid = |sum: f64| 1.0 / (1.0 + (-sum).exp());
+        let (runtime, mut rng) = (Runtime::new(Some(1)), Generator::seed_from_u64(0));
+        for (rows, inputs, hidden) in [(1, 1, 1), (51, 1, 5), (64, 3, 2), (65, 0, 2), (2500, 2, 7)]
+        {
+            let settings = EnvelopeSettings {
+                hidden,
+                omega: 0.02,
+                epsilon: 0.003,
+                cost_weight: 4.0,
+                reward_weight: 1.5,
+                restarts: 0,
+                search: GaSettings::default(),
+            };
+            let mut table = Table::zeros(rows, inputs);
+            (0..inputs).for_each(|j| table.column_mut(j).fill_with(|| rng.random_range(-2.0..2.0)));
+            let y: Vec<f64> = (0..rows).map(|_| rng.random_range(-1.0..1.0)).collect();
+            let fitness = Fitness::new(&table, &y, [-1.0, 1.0], &settings, &runtime).unwrap();
+            for _ in 0..20 {
+                let string: Vec<u64> = (0..fitness.layout.words()).map(|_| rng.random()).collect();
+                let Bound { weights, range: [low, high] } = fitness.decode(&string);
+                let (nodes, layer) = weights.split_at(hidden * (inputs + 1));
+                let (mut cost, mut inside) = (0.0, 0.0);
+                for (row, y) in y.iter().enumerate() {
+                    let node = |w: &[f64]| {
+                        sigmoid(
+                            (0..inputs).map(|j| w[j] * table.column(j)[row]).sum::<f64>()
+                                + w[inputs],
+                        )
+                    };
+                    let sum: f64 =
+                        nodes.chunks(inputs + 1).zip(layer).map(|(w, v)| v * node(w)).sum();
+                    let error = y - (low + (high - low) * sigmoid(sum + layer[hidden]));
+                    let bits = fitness.layout.word(&string, weights.len() + 2, row / 64);
+                    let beyond = if bits >> (row % 64) & 1 == 1 { 0.003 } else { 1.0 };
+                    cost += error * error / 2.0 * if error <= 0.0 { 0.02 } else { beyond };
+                    inside += f64::from(error <= 0.0);
+                }
+                let expected = 4.0 / (1.0 + cost * 51.0 / rows as f64) + 1.5 * inside / rows as f64;
+                let got = fitness.of(&string, &mut Vec::new()).unwrap();
+                assert!((got - expected).abs() < 2e-3, "{got} for {expected}");
+            }
+        }
     }
 }

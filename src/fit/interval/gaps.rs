@@ -27,7 +27,7 @@ pub fn readmit(
     if flagged.len() < RUN || kept.is_empty() {
         return Ok(());
     }
-    let (kept, suspects) = (table.subset(&kept), table.subset(&flagged));
+    let (kept, suspects) = (table.subset(&kept, columns), table.subset(&flagged, columns));
     let mut distances = Buffer::zeros(table.padded);
     for &row in &flagged {
         runtime.check()?;

@@ -2,28 +2,35 @@
 
 use rand::Rng;
 
-use super::knob;
 use super::likelihood::{Noise, Part};
 use super::nodes::add_nodes;
 use super::train::{Group, Learner, Problem};
 use crate::Result;
 
-const SIZES: [usize; 9] = [0, 2, 4, 6, 9, 13, 19, 28, 40];
+const SIZES: [usize; 8] = [2, 4, 6, 9, 13, 19, 28, 40];
+/// The most training steps at one size.
+const STEPS: usize = 15;
+/// The least gain in log-likelihood for each row that is worth a larger network.
+const WORTHWHILE: f64 = 1e-3;
 const MAX_PARAMS: usize = 400;
 /// The most multiplications that one step's normal equations may take.
 const MAX_PRODUCTS: f64 = 2e9;
 /// With more columns than these, those that correlate best with the residuals are taken.
-const MAX_SLOPES: usize = 200;
+pub const MAX_SLOPES: usize = 200;
+/// The first hidden nodes see the columns with the steepest slopes.
 const FIRST_INPUTS: usize = 12;
-
-/// The next size of hidden layer after `hidden`.
-pub fn larger(hidden: usize) -> Option<usize> {
-    SIZES.into_iter().find(|&size| size > hidden)
-}
 
 /// The most rows that a network of `params` parameters can afford to train on.
 pub fn affordable_rows(params: usize) -> usize {
     (2.0 * MAX_PRODUCTS / (params * params) as f64) as usize
+}
+
+/// How far a network may grow.
+#[derive(Clone, Copy)]
+pub struct Growth {
+    /// What each determined parameter must earn, in log-likelihood.
+    pub price: f64,
+    pub most_params: usize,
 }
 
 /// A trained network, and an estimate of its loss on as many new rows.
@@ -36,29 +43,15 @@ pub struct Rated {
 impl Learner {
     /// Trains, then charges `price` for each parameter that the data determine.
     pub fn rated(mut self, problem: &Problem, price: f64) -> Result<Rated> {
-        let outputs = self.train(problem, knob("STEPS", 15.0) as usize)?;
+        let outputs = self.train(problem, STEPS)?;
         let mut judge = Noise { convex: false, ..self.noise };
         if judge.dof == 1.0 {
             // However far off a row is, bending the network to reach it earns only so much.
             judge.outliers = Some((0.1, 100.0 * libm::exp(judge.level)));
         }
-        let size = self.effective() + knob("NODE", 0.5) * self.network.hidden as f64;
+        // A saturated node determines few parameters, yet was chosen from many.
+        let size = self.effective() + 0.5 * self.network.hidden as f64;
         let rating = problem.likelihood.totals(&judge, &outputs).loss + price * size;
-        if knob("DEBUG", 0.0) > 0.0 {
-            eprintln!(
-                "{:?} n={} H={} P={} dof={} cvx={} lev={:.2} eff={:.1} rating={:.1} out={:?} var={:.2?}",
-                problem.likelihood.part,
-                problem.table.rows,
-                self.network.hidden,
-                self.network.params.len(),
-                self.noise.dof,
-                self.noise.convex,
-                self.noise.level,
-                self.effective(),
-                rating,
-                self.noise.outliers, [self.variances[1], self.variances[2], self.variances[3], self.variances[5]]
-            );
-        }
         Ok(Rated { learner: self, rating })
     }
 
@@ -66,17 +59,17 @@ impl Learner {
     pub fn grown(
         self,
         problem: &Problem,
-        price: f64,
-        largest: usize,
+        Growth { price, most_params }: Growth,
         rng: &mut impl Rng,
     ) -> Result<Rated> {
         let mut best = self.rated(problem, price)?;
         let mut latest = best.learner.clone();
+        // Two nodes can be too few to show any gain on a wavy centre.
         let first_miss_ends = if problem.likelihood.part == Part::Centre { 4 } else { 2 };
-        while latest.network.hidden < largest && latest.enlarge(problem, rng)? {
+        while latest.enlarge(problem, usize::MAX, most_params, rng)? {
             let candidate = latest.rated(problem, price)?;
             latest = candidate.learner.clone();
-            if candidate.rating < best.rating - knob("WORTH", 1e-3) * problem.table.rows as f64 {
+            if candidate.rating < best.rating - WORTHWHILE * problem.table.rows as f64 {
                 best = candidate;
             } else if latest.network.hidden >= first_miss_ends {
                 break;
@@ -93,20 +86,23 @@ impl Learner {
         rng: &mut impl Rng,
     ) -> Result<Self> {
         self.train(problem, 2)?;
-        while (self.network.linear.is_empty() || self.network.hidden < hidden)
-            && self.enlarge(problem, rng)?
-        {
-            let steps =
-                if self.network.hidden < hidden { knob("MID", 5.0) } else { knob("END", 15.0) };
-            self.train(problem, steps as usize)?;
+        while self.enlarge(problem, hidden, usize::MAX, rng)? {
+            self.train(problem, if self.network.hidden < hidden { STEPS / 3 } else { STEPS })?;
         }
         Ok(self)
     }
 
     /// Moves to the next size, if there is one that the rows can bear.
-    fn enlarge(&mut self, problem: &Problem, rng: &mut impl Rng) -> Result<bool> {
+    fn enlarge(
+        &mut self,
+        problem: &Problem,
+        most_nodes: usize,
+        most_params: usize,
+        rng: &mut impl Rng,
+    ) -> Result<bool> {
         let Problem { table, likelihood, runtime } = problem;
-        if table.columns == 0 || table.rows < 3 {
+        let at_most = !self.network.linear.is_empty() && self.network.hidden >= most_nodes;
+        if table.columns == 0 || table.rows < 3 || at_most {
             return Ok(false);
         }
         let local = likelihood.linearised(&self.noise, &self.network.outputs(table, runtime)?);
@@ -116,25 +112,38 @@ impl Learner {
                     table.column(column).iter().zip(local.weights.iter().zip(&*local.targets));
                 rows.map(|(x, (weight, target))| x * weight * target).sum::<f64>().abs()
             };
-            self.network.linear = strongest(0..table.columns, MAX_SLOPES, pull);
+            self.network.linear = strongest(0..table.columns, MAX_SLOPES.min(table.rows / 2), pull);
             self.network.params.resize(1 + self.network.linear.len(), 0.0);
             return Ok(true);
         }
-        let Some(hidden) = larger(self.network.hidden) else { return Ok(false) };
+        let Some(size) = SIZES.into_iter().find(|&size| size > self.network.hidden) else {
+            return Ok(false);
+        };
+        let hidden = size.min(most_nodes);
+        // Inputs that the data ignore are dropped. The search for new nodes can bring them back.
         let inputs = if self.network.hidden == 0 {
             let variance = |column| self.variances[Group::Slope(column).index()];
             strongest(self.network.linear.iter().copied(), FIRST_INPUTS, variance)
         } else {
-            let in_use = |&column: &usize| {
-                self.determined[Group::Input(column).index()] > knob("PRUNE", 0.2)
-            };
+            let in_use = |&column: &usize| self.determined[Group::Input(column).index()] > 0.2;
             self.network.inputs.iter().copied().filter(in_use).collect()
         };
-        let params = hidden * (inputs.len() + 2) + self.network.linear.len();
-        if params > MAX_PARAMS || 3 * hidden > table.rows || table.rows > affordable_rows(params) {
+        let mut linear = self.network.linear.clone();
+        linear.retain(|&column| {
+            inputs.contains(&column) || self.determined[Group::Slope(column).index()] > 0.5
+        });
+        if linear.is_empty() {
+            linear.clone_from(&self.network.linear);
+        }
+        let params = hidden * (inputs.len() + 2) + linear.len();
+        if params > most_params.min(MAX_PARAMS)
+            || 3 * hidden > table.rows
+            || table.rows > affordable_rows(params)
+        {
             return Ok(false);
         }
         self.network.set_inputs(inputs);
+        self.network.keep_slopes(linear);
         add_nodes(self, hidden, table, &local, runtime, rng)?;
         Ok(true)
     }

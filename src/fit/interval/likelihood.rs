@@ -17,6 +17,8 @@ pub struct Noise {
     pub dof: f64,
     /// The logarithm of a factor on every row's scale.
     pub level: f64,
+    /// The level may not fall below this.
+    pub least_level: f64,
     /// The share of outliers, and the width of their density.
     pub outliers: Option<(f64, f64)>,
     /// Fit a smoothed absolute error instead, under which far rows keep their pull.
@@ -25,7 +27,7 @@ pub struct Noise {
 
 impl Noise {
     pub fn student(dof: f64, level: f64) -> Self {
-        Self { dof, level, outliers: None, convex: false }
+        Self { dof, level, least_level: LOG_SCALES[0], outliers: None, convex: false }
     }
 
     fn log_peak(&self) -> f64 {
@@ -96,6 +98,11 @@ impl Likelihood {
         Self { part, rows: rows.len(), y: gather(y), fixed: gather(fixed) }
     }
 
+    /// Raises the fixed log-scales to at least `floor`.
+    pub fn floor_scales(&mut self, floor: f64) {
+        self.fixed.iter_mut().for_each(|log_scale| *log_scale = log_scale.max(floor));
+    }
+
     pub fn totals(&self, noise: &Noise, outputs: &[f64]) -> Totals {
         vectorized!(simd => totals(simd, self, noise, outputs))
     }
@@ -116,10 +123,9 @@ impl Likelihood {
         let spare = (totals.regular - effective).max(0.1 * totals.regular);
         let ratio = (totals.squares + 1e-12) / (spare + 1e-12);
         // Newton's step, with the slope that holds on average.
-        let step = (libm::log(ratio) / noise.scale_information()).clamp(-3.0, 3.0).min(1.0);
-        let step = if noise.dof > 1.0 { step } else { step / 1.5 };
+        let step = (libm::log(ratio) / noise.scale_information().max(0.75)).clamp(-2.5, 1.0);
         let before = noise.level;
-        noise.level = (before + step).clamp(LOG_SCALES[0], LOG_SCALES[1]);
+        noise.level = (before + step).min(LOG_SCALES[1]).max(noise.least_level);
         noise.level - before
     }
 

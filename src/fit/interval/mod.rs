@@ -2,7 +2,9 @@
 
 mod band;
 mod coverage;
+mod ensemble;
 mod envelope;
+mod factor;
 mod fences;
 mod fitness;
 mod gaps;
@@ -10,7 +12,10 @@ mod grow;
 mod likelihood;
 mod network;
 mod nodes;
+mod pilot;
+mod sample;
 mod table;
+mod ties;
 mod train;
 mod units;
 
@@ -21,6 +26,8 @@ pub use units::Rows;
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, Runtime, ensure};
+
+type Generator = rand_xoshiro::Xoshiro256PlusPlus;
 
 const MAX_ROWS: usize = 100_000_000;
 const MAX_FEATURES: usize = 2_000;
@@ -58,12 +65,17 @@ impl Band {
         }
     }
 
-    /// The number of regular training rows, if they were too few to place the bounds.
-    pub fn too_few_rows(&self) -> Option<usize> {
-        match self {
-            Self::Coverage(band) => band.limits.is_none().then_some(band.regular_rows),
-            Self::Envelope(_) => None,
+    /// Fails if the regular training rows were too few to place the bounds.
+    pub fn require_bounds(&self) -> Result<()> {
+        if let Self::Coverage(CoverageBand { limits, coverage, regular_rows, .. }) = self {
+            let needed = (coverage / (1.0 - coverage) - 1e-6).ceil();
+            ensure!(
+                limits.is_some(),
+                "a coverage of {coverage} needs at least {needed} regular training rows, and this \
+                 fit had {regular_rows}: fit again with more rows or a lower coverage"
+            );
         }
+        Ok(())
     }
 
     /// Checks a band that was read from a file.
@@ -93,13 +105,4 @@ fn check_training_data(x: Rows, y: &[f64]) -> Result<()> {
     );
     ensure!((1..=MAX_ROWS).contains(&rows), "X must have from 1 to {MAX_ROWS} rows; got {rows}");
     check_lengths(x, y)
-}
-
-fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    KNOBS.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
 }

@@ -2,14 +2,13 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use super::table::{BLOCK, Table, UNROLL};
 use crate::model::map::{Map, Points, in_every_lane};
 use crate::model::mlp::{Activation, Mlp};
 use crate::simd::gram::add_gram;
-use crate::simd::{Buffer, LANES, load, store};
+use crate::simd::{Buffer, LANES, store};
 use crate::{Result, Runtime, ensure, vectorized};
 
 /// Rows whose derivatives are held at a time.
@@ -54,6 +53,15 @@ impl Network {
         (self.inputs, self.params) = (inputs, params);
     }
 
+    /// Drops every slope but those of the columns in `linear`.
+    pub fn keep_slopes(&mut self, linear: Vec<usize>) {
+        let slopes = self.params.split_off(self.params.len() - self.linear.len());
+        let kept =
+            slopes.into_iter().zip(&self.linear).filter(|(_, column)| linear.contains(column));
+        self.params.extend(kept.map(|(slope, _)| slope));
+        self.linear = linear;
+    }
+
     /// Adds a node with these `(column, weight)` pairs, and no output weight yet.
     pub fn add_node(&mut self, weights: &[(usize, f64)], bias: f64) {
         let mut inputs = self.inputs.clone();
@@ -74,30 +82,32 @@ impl Network {
         1.2 * self.hidden as f64 + 0.2 * self.params.len() as f64
     }
 
-    /// Adds `weight` times the output at the rows from `first` on to `sums`.
-    fn add_outputs(&self, table: &Table, first: usize, weight: f64, sums: &mut [f64]) {
-        vectorized!(simd => add_outputs(simd, self, table, first, weight, sums));
+    /// As [`Self::outputs`], on the calling thread.
+    pub fn evaluate(&self, table: &Table) -> Buffer {
+        let mut outputs = Buffer::zeros(table.padded);
+        vectorized!(simd => write_outputs(simd, self, table, 0, &mut outputs));
+        outputs
     }
 
     /// The output at every row, with padding.
     pub fn outputs(&self, table: &Table, runtime: &Runtime) -> Result<Buffer> {
         let mut outputs = Buffer::zeros(table.padded);
         let nanos = self.nanos_per_row() * table.rows as f64;
-        runtime.for_each(nanos, outputs.chunks_mut(SHARE).enumerate(), |(index, sums)| {
-            self.add_outputs(table, index * SHARE, 1.0, sums);
+        runtime.for_each(nanos, outputs.chunks_mut(SHARE).enumerate(), |(index, outputs)| {
+            vectorized!(simd => write_outputs(simd, self, table, index * SHARE, outputs));
             Ok(())
         })?;
         Ok(outputs)
     }
 
-    /// The lower triangle of `A' W A`, where `A` is the Jacobian with `targets` as a last column.
+    /// The lower triangle of `A' W A` by rows, where `A` is the Jacobian and then `targets`.
     pub fn normal_equations(
         &self,
         table: &Table,
         weights: &[f64],
         targets: &[f64],
         runtime: &Runtime,
-    ) -> Result<DMatrix<f64>> {
+    ) -> Result<Vec<f64>> {
         let count = self.params.len() + 1;
         let nanos = table.rows as f64 * (self.nanos_per_row() + 0.05 * (count * count) as f64);
         let parts = runtime.map(nanos, table.padded.div_ceil(SHARE), |index| {
@@ -105,10 +115,13 @@ impl Network {
             let rows = index * SHARE..table.padded.min((index + 1) * SHARE);
             let (weights, targets) = (&weights[rows.clone()], &targets[rows.clone()]);
             vectorized!(simd => add_products(simd, self, table, rows.start, weights, targets, &mut gram));
-            Ok(DMatrix::from_vec(count, count, gram))
+            Ok(gram)
         })?;
-        let sum = parts.into_iter().reduce(|sum, part| sum + part);
-        Ok(sum.map_or_else(|| DMatrix::zeros(count, count), |upper| upper.transpose()))
+        let add = |mut sums: Vec<f64>, part: Vec<f64>| {
+            sums.iter_mut().zip(part).for_each(|(sum, value)| *sum += value);
+            sums
+        };
+        Ok(parts.into_iter().reduce(add).unwrap_or_else(|| vec![0.0; count * count]))
     }
 
     pub fn validate(&self, columns: usize) -> Result<()> {
@@ -123,28 +136,18 @@ impl Network {
     }
 }
 
-/// The mean output of several networks at every row, with padding.
-pub fn mean_output(networks: &[Network], table: &Table) -> Buffer {
-    let mut sums = Buffer::zeros(table.padded);
-    for network in networks {
-        network.add_outputs(table, 0, 1.0 / networks.len() as f64, &mut sums);
-    }
-    sums
-}
-
 #[simd]
-fn add_outputs<S: Simd>(
+fn write_outputs<S: Simd>(
     simd: S,
     network: &Network,
     table: &Table,
     first: usize,
-    weight: f64,
-    sums: &mut [f64],
+    outputs: &mut [f64],
 ) {
     let (params, starts) = (in_every_lane(&network.params), table.starts(&network.inputs));
     let points = Points { data: &table.data, starts: &starts };
     let slopes = &network.params[network.params.len() - network.linear.len()..];
-    for (block, sums) in sums.chunks_exact_mut(BLOCK).enumerate() {
+    for (block, outputs) in outputs.chunks_exact_mut(BLOCK).enumerate() {
         let at = first + block * BLOCK;
         let mut values = network.mlp().value::<S, UNROLL>(simd, &params, points, at);
         for (&slope, column) in slopes.iter().zip(&network.linear) {
@@ -153,8 +156,8 @@ fn add_outputs<S: Simd>(
                 values[n] = inputs[n].mul_add(slope, values[n]);
             }
         }
-        for (n, value) in values.into_iter().enumerate() {
-            store(value.mul_add(weight, load(simd, sums, n * LANES)), sums, n * LANES);
+        for (n, &value) in values.iter().enumerate() {
+            store(value, outputs, n * LANES);
         }
     }
 }

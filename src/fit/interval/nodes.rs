@@ -4,10 +4,9 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use rand::{Rng, RngExt};
 
-use super::knob;
 use super::likelihood::Linearised;
-use super::table::{BLOCK, Table};
-use super::train::{Group, Learner};
+use super::table::{BLOCK, Table, range};
+use super::train::{FEW_INPUTS, Group, Learner};
 use crate::model::map::{Points, in_every_lane};
 use crate::model::mlp::Mlp;
 use crate::search::{Batch, Method, Objective, Stop, minimize};
@@ -17,6 +16,8 @@ use crate::{Result, Runtime, vectorized};
 /// Candidates are scored on this many rows, or on this many for each node if that is more.
 const ROWS: usize = 512;
 const ROWS_PER_NODE: usize = 64;
+/// What a node pays, in log-likelihood, for being `e` times as steep.
+const STEEPNESS_PRICE: f64 = 1.5;
 /// Linear terms that candidates are compared with.
 const MAX_SLOPES: usize = 16;
 
@@ -55,15 +56,17 @@ pub fn add_nodes(
 ) -> Result<()> {
     let mut promise = Promise::new(learner, hidden, table, local);
     let rows = promise.roots.len().min(table.rows) as f64;
-    let steepest = 2.0 + libm::pow(rows, 1.0 / table.columns.min(2) as f64) / knob("STEEP", 16.0);
+    // No node is so steep that it turns within a few rows.
+    let steepest = 2.0 + libm::pow(rows, 1.0 / table.columns.min(2) as f64) / 16.0;
     let mut bounds = vec![(0.0, 1.0), (-0.7, libm::log(steepest))];
     if table.columns > 1 {
         let columns = (0.0, table.columns as f64);
         bounds.extend([columns, columns, (-1.0, 1.0)]);
     }
+    // With many inputs, training moves a node far from where the search left it.
     let search = Method::adaptive(
-        (knob("POP", 10.0) as usize + 2 * table.columns).min(200),
-        knob("GEN", 3.0) as usize,
+        (10 + 2 * table.columns).min(200),
+        if table.columns > FEW_INPUTS { 3 } else { 10 },
     );
     while learner.network.hidden < hidden {
         runtime.check()?;
@@ -97,16 +100,14 @@ impl<'a> Promise<'a> {
             roots[row] = local.information[row].sqrt();
             residual[row] = local.weights[row] * local.targets[row] / roots[row];
         }
-        let range = |column| {
-            let values = table.column(column)[..rows.min(table.rows)].iter();
-            values.fold([f64::MAX, f64::MIN], |[low, high], &x| [low.min(x), high.max(x)])
-        };
         let row_variance = rows as f64 / dot(&roots, &roots).max(f64::MIN_POSITIVE);
         let output_variance = learner.variances[Group::Outputs.index()].max(25.0 * row_variance);
         let mut promise = Self {
             mlp: network.mlp(),
             table,
-            ranges: (0..table.columns).map(range).collect(),
+            ranges: (0..table.columns)
+                .map(|column| range(&table.column(column)[..rows.min(table.rows)]))
+                .collect(),
             roots,
             residual,
             basis: Vec::new(),
@@ -188,11 +189,10 @@ impl<'a> Promise<'a> {
 
 impl Objective<f64> for Promise<'_> {
     fn score(&mut self, batch: Batch<f64>, scores: &mut [f64]) -> Result<()> {
-        let price = knob("SPRICE", 1.5);
         for (genes, score) in batch.genes.chunks(batch.width).zip(scores) {
             let node = self.decode(genes);
             let (pull, curvature) = self.test(&node);
-            *score = price * node.log_steepness.max(0.0) - pull * pull / curvature / 2.0;
+            *score = STEEPNESS_PRICE * node.log_steepness.max(0.0) - pull * pull / curvature / 2.0;
         }
         Ok(())
     }

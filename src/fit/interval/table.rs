@@ -36,9 +36,10 @@ impl Table {
         &mut self.data[column * self.padded..][..self.rows]
     }
 
-    pub fn subset(&self, rows: &[usize]) -> Self {
-        let mut subset = Self::zeros(rows.len(), self.columns);
-        for column in 0..self.columns {
+    /// Some rows of the first `columns` columns.
+    pub fn subset(&self, rows: &[usize], columns: usize) -> Self {
+        let mut subset = Self::zeros(rows.len(), columns);
+        for column in 0..columns {
             let source = self.column(column);
             for (value, &row) in subset.column_mut(column).iter_mut().zip(rows) {
                 *value = source[row];
@@ -46,6 +47,11 @@ impl Table {
         }
         subset
     }
+}
+
+/// The least and the greatest of the `values`.
+pub fn range(values: &[f64]) -> [f64; 2] {
+    values.iter().fold([f64::MAX, f64::MIN], |[low, high], &x| [low.min(x), high.max(x)])
 }
 
 /// The `values`, followed by zeros up to the length of a column.

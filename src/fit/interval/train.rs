@@ -1,13 +1,17 @@
 //! Levenberg-Marquardt on a network, with weight decay set by MacKay's evidence rule.
 
-use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
-
-use super::knob;
-use super::likelihood::{Likelihood, Noise};
+use super::factor::Factor;
+use super::likelihood::{Likelihood, Noise, Totals};
 use super::network::Network;
-use super::table::Table;
+use super::table::{Table, range};
 use crate::simd::Buffer;
 use crate::{Result, Runtime};
+
+/// Up to this many inputs, rows lie densely enough to pin a network down everywhere.
+pub const FEW_INPUTS: usize = 2;
+
+/// The weight, in parameters, with which a group's variance is drawn to that of its family.
+const POOLING: f64 = 0.1;
 
 /// Weights that share one prior variance.
 #[derive(Clone, Copy)]
@@ -81,122 +85,123 @@ impl Learner {
             .collect()
     }
 
+    /// One over each parameter's prior variance.
+    fn decay(&self, groups: &[usize]) -> Vec<f64> {
+        groups.iter().map(|&group| 1.0 / self.variances[group]).collect()
+    }
+
     /// Takes at most `steps` steps. Returns the outputs at the end.
     pub fn train(&mut self, problem: &Problem, steps: usize) -> Result<Buffer> {
         let Problem { table, likelihood, runtime } = problem;
         let groups = self.groups();
-        let count = groups.len();
-        let tolerance = knob("TOL", 0.1) + knob("TOLN", 2e-4) * table.rows as f64;
+        let tolerance = 0.1 + 2e-4 * table.rows as f64;
         let mut outputs = self.network.outputs(table, runtime)?;
-        let mut damping = knob("DAMP", 0.0);
-        let mut calm = 0;
+        // With many inputs, a bold first step lands on weights that the evidence then excuses.
+        let (mut damping, mut calm) = (if table.columns > FEW_INPUTS { 30.0 } else { 0.0 }, false);
         for step in 0..steps {
-            runtime.check()?;
             let local = likelihood.linearised(&self.noise, &outputs);
             let products =
                 self.network.normal_equations(table, &local.weights, &local.targets, runtime)?;
-            let curvature = products.view((0, 0), (count, count)).into_owned();
-            let last = calm > 0 || step + 1 == steps;
-            if last || (step > 0 && (count < 40 || step % 3 == 2)) {
-                self.weigh_evidence(&curvature, &groups);
+            // New nodes get a step to find their feet before the evidence judges them.
+            let due = step > 0 && (groups.len() < 40 || step % 3 == 2);
+            if due || calm || step + 1 == steps {
+                self.weigh_evidence(&products, &groups, &outputs[..table.rows]);
             }
-            let decay =
-                DVector::from_iterator(count, groups.iter().map(|&g| 1.0 / self.variances[g]));
-            let params = DVector::from_column_slice(&self.network.params);
-            let descent =
-                products.row(count).columns(0, count).transpose() - decay.component_mul(&params);
-            let penalty = |params: &DVector<f64>| decay.dot(&params.component_mul(params)) / 2.0;
-            let mut totals = likelihood.totals(&self.noise, &outputs);
-            let before = totals.loss + penalty(&params);
-            let mut gain = 0.0;
-            for _ in 0..8 {
-                runtime.check()?;
-                if let Some(factor) = factorize(&curvature, &(&decay * (1.0 + damping))) {
-                    let change = factor.solve(&descent);
-                    let promised = (change.dot(&descent) + damping * 2.0 * penalty(&change)) / 2.0;
-                    let moved = &params + change;
-                    let trial =
-                        Network { params: moved.as_slice().to_vec(), ..self.network.clone() };
-                    let trial_outputs = trial.outputs(table, runtime)?;
-                    let trial_totals = likelihood.totals(&self.noise, &trial_outputs);
-                    let fall = before - trial_totals.loss - penalty(&moved);
-                    if fall >= 0.0 {
-                        (self.network, outputs, totals, gain) =
-                            (trial, trial_outputs, trial_totals, fall);
-                        damping *= if fall > 0.6 * promised {
-                            0.25
-                        } else if fall > 0.25 * promised {
-                            1.0
-                        } else {
-                            2.0
-                        };
-                        break;
-                    }
-                    if promised < 0.1 * tolerance {
-                        break;
-                    }
-                }
-                damping = 6.0 * damping + 3.0;
-            }
+            let decay = self.decay(&groups);
+            let (totals, gain) =
+                self.descend(problem, &products, &decay, &mut damping, &mut outputs)?;
             let effective = self.effective();
             let shift = likelihood.refit(&mut self.noise, totals, effective);
-            if last && gain < tolerance && shift.abs() < 0.03 {
+            let was_calm = std::mem::replace(&mut calm, gain < tolerance && shift.abs() < 0.03);
+            if was_calm && calm {
                 break;
             }
-            calm = if gain < tolerance && shift.abs() < 0.03 { calm + 1 } else { 0 };
         }
         Ok(outputs)
     }
 
+    /// Takes one step, if any is downhill. Returns the totals after it, and the fall in loss.
+    fn descend(
+        &mut self,
+        Problem { table, likelihood, runtime }: &Problem,
+        products: &[f64],
+        decay: &[f64],
+        damping: &mut f64,
+        outputs: &mut Buffer,
+    ) -> Result<(Totals, f64)> {
+        let (count, params) = (decay.len(), &self.network.params);
+        let pull = &products[count * (count + 1)..];
+        let descent: Vec<f64> = (0..count).map(|i| pull[i] - decay[i] * params[i]).collect();
+        let penalty = |params: &[f64]| {
+            (0..count).map(|i| decay[i] * params[i] * params[i]).sum::<f64>() / 2.0
+        };
+        let totals = likelihood.totals(&self.noise, outputs);
+        let before = totals.loss + penalty(params);
+        let mut trial = self.network.clone();
+        for _ in 0..8 {
+            runtime.check()?;
+            // Damping by the prior lets each weight move on the scale of its kind.
+            let diagonal: Vec<f64> = decay.iter().map(|decay| decay * (1.0 + *damping)).collect();
+            if let Some(factor) = Factor::new(products, count + 1, &diagonal, false) {
+                let change = factor.solve(&descent);
+                let slope: f64 = change.iter().zip(&descent).map(|(a, b)| a * b).sum();
+                let promised = slope / 2.0 + *damping * penalty(&change);
+                trial.params = params.iter().zip(&change).map(|(a, b)| a + b).collect();
+                let trial_outputs = trial.outputs(table, runtime)?;
+                let trial_totals = likelihood.totals(&self.noise, &trial_outputs);
+                let fall = before - trial_totals.loss - penalty(&trial.params);
+                if fall >= 0.0 {
+                    if fall > 0.6 * promised {
+                        *damping /= 4.0;
+                    } else if fall < 0.25 * promised {
+                        *damping *= 2.0;
+                    }
+                    (self.network, *outputs) = (trial, trial_outputs);
+                    return Ok((trial_totals, fall));
+                }
+                if promised < 0.01 {
+                    break;
+                }
+            }
+            *damping = 6.0 * *damping + 3.0;
+        }
+        Ok((totals, 0.0))
+    }
+
     /// Sets each group's variance to its sum of squares over its determined parameters.
-    fn weigh_evidence(&mut self, curvature: &DMatrix<f64>, groups: &[usize]) {
-        let count = groups.len();
-        let decay = DVector::from_iterator(count, groups.iter().map(|&g| 1.0 / self.variances[g]));
-        let Some(factor) = factorize(curvature, &decay) else { return };
+    fn weigh_evidence(&mut self, products: &[f64], groups: &[usize], outputs: &[f64]) {
+        let decay = self.decay(groups);
+        let Some(factor) = Factor::new(products, groups.len() + 1, &decay, true) else { return };
         let mut squares = vec![0.0; self.variances.len()];
         self.determined.fill(0.0);
-        let mut column = DVector::zeros(count);
-        for (index, &group) in groups.iter().enumerate() {
-            // The posterior variance is the squared norm of a column of the factor's inverse.
-            let rest = count - index;
-            let mut column = column.rows_mut(0, rest);
-            column.fill(0.0);
-            column[0] = 1.0;
-            factor
-                .l_dirty()
-                .view((index, index), (rest, rest))
-                .solve_lower_triangular_unchecked_mut(&mut column);
-            self.determined[group] += (1.0 - decay[index] * column.norm_squared()).max(0.0);
-            squares[group] += self.network.params[index].powi(2);
+        for (index, posterior) in factor.inverse_diagonal().into_iter().enumerate() {
+            self.determined[groups[index]] += (1.0 - decay[index] * posterior).max(0.0);
+            squares[groups[index]] += self.network.params[index].powi(2);
         }
         let Network { hidden, inputs, linear, .. } = &self.network;
+        // Each family has a least variance, from which a group can still recover.
         let mut families: Vec<(Vec<Group>, f64)> =
             vec![(linear.iter().map(|&column| Group::Slope(column)).collect(), 1e-20)];
         if *hidden > 0 {
-            families.push((
-                inputs.iter().map(|&column| Group::Input(column)).collect(),
-                knob("VIN", 1e-3),
-            ));
-            families.push((vec![Group::Biases], knob("VB", 0.3)));
+            families.push((inputs.iter().map(|&column| Group::Input(column)).collect(), 1e-4));
+            families.push((vec![Group::Biases], 0.3));
             families.push((vec![Group::Outputs], 1e-20));
         }
-        let pooling = knob("POOL", 0.3);
         for (family, least) in families {
             let logs = family.iter().map(|group| libm::log(self.variances[group.index()]));
             let typical = libm::exp(logs.sum::<f64>() / family.len() as f64);
             for index in family.into_iter().map(Group::index) {
                 let variance =
-                    (squares[index] + pooling * typical) / (self.determined[index] + pooling);
-                self.variances[index] = (variance * if self.network.inputs.len() > 2 { knob("OCC", 1.0) } else { 1.0 }).clamp(least, if index > 2 && index % 2 == 1 && self.network.inputs.len() > 2 { knob("VMAX", 1e18) } else if index == 2 && self.network.inputs.len() > 2 { knob("VOUT", 1e18) } else { 1e18 });
+                    (squares[index] + POOLING * typical) / (self.determined[index] + POOLING);
+                self.variances[index] = variance.clamp(least, 1e18);
             }
         }
+        // With many inputs, large output weights that cancel fit well and predict badly.
+        let relevant = |&&column: &&usize| self.variances[Group::Input(column).index()] > 0.003;
+        if inputs.iter().filter(relevant).count() > FEW_INPUTS {
+            let [low, high] = range(outputs);
+            let variance = &mut self.variances[Group::Outputs.index()];
+            *variance = variance.min(((high - low) / 7.0).powi(2).max(1.0));
+        }
     }
-}
-
-/// Factorizes the lower triangle of `curvature` with `diagonal` added.
-fn factorize(curvature: &DMatrix<f64>, diagonal: &DVector<f64>) -> Option<Cholesky<f64, Dyn>> {
-    let mut matrix = curvature.clone();
-    // The relative term keeps exact fits positive definite despite rounding.
-    matrix.set_diagonal(&(curvature.diagonal() * (1.0 + 1e-13) + diagonal));
-    matrix.cholesky()
 }

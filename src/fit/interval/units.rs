@@ -182,22 +182,29 @@ impl Inputs {
         self.inputs.len()
     }
 
-    /// The inputs at some rows of `x`, followed by `spare` columns of zeros.
+    /// The inputs at the rows `row(0..count)` of `x`, followed by `spare` columns of zeros.
     pub fn table(
         &self,
         x: Rows,
-        rows: impl ExactSizeIterator<Item = usize> + Clone,
+        count: usize,
+        row: impl Fn(usize) -> usize,
         spare: usize,
-    ) -> Table {
-        let mut table = Table::zeros(rows.len(), self.count() + spare);
-        for (column, input) in self.inputs.iter().enumerate() {
-            let [low, high] = self.ranges[input.feature].map(|end| input.of(end));
-            for (slot, row) in table.column_mut(column).iter_mut().zip(rows.clone()) {
-                let value = input.of(x.values[row * x.width + input.feature]);
-                *slot = value.max(low - OVERHANG).min(high + OVERHANG);
+        runtime: &Runtime,
+    ) -> Result<Table> {
+        let mut table = Table::zeros(count, self.count() + spare);
+        for first in (0..count).step_by(CHUNK) {
+            runtime.check()?;
+            for (column, input) in self.inputs.iter().enumerate() {
+                let [low, high] = self.ranges[input.feature].map(|end| input.of(end));
+                for (slot, at) in
+                    table.column_mut(column)[first..].iter_mut().zip(first..first + CHUNK)
+                {
+                    let value = input.of(x.values[row(at) * x.width + input.feature]);
+                    *slot = value.max(low - OVERHANG).min(high + OVERHANG);
+                }
             }
         }
-        table
+        Ok(table)
     }
 
     /// Has `fill` write one result for each row of `x`, a table of inputs at a time.
@@ -215,7 +222,7 @@ impl Inputs {
         let nanos = x.count() as f64 * (nanos_per_row + 3.0 * self.count() as f64);
         runtime.for_each(nanos, results.chunks_mut(CHUNK).enumerate(), |(index, results)| {
             let first = index * CHUNK;
-            fill(self.table(x, first..first + results.len(), spare), first, results);
+            fill(self.table(x, results.len(), |at| first + at, spare, runtime)?, first, results);
             Ok(())
         })?;
         Ok(results)

@@ -35,9 +35,8 @@ impl Band {
         self.0.ranges().to_vec()
     }
 
-    #[getter]
-    fn too_few_rows(&self) -> Option<usize> {
-        self.0.too_few_rows()
+    fn require_bounds(&self) -> PyResult<()> {
+        self.0.require_bounds().map_err(to_python)
     }
 
     /// The lower bound, the prediction and the upper bound of one row after another.
@@ -90,16 +89,17 @@ fn fit_coverage(
 fn fit_envelope(
     x: PyReadonlyArray2<f64>,
     y: PyReadonlyArray1<f64>,
-    settings: (usize, f64, f64, f64, f64),
+    settings: (usize, f64, f64, f64, f64, usize),
     search: &Bound<PyAny>,
     seed: u64,
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Band> {
     let (py, x, y) = (search.py(), rows(&x)?, elements(&y)?);
-    let (hidden, omega, epsilon, cost_weight, reward_weight) = settings;
+    let (hidden, omega, epsilon, cost_weight, reward_weight, restarts) = settings;
     let search = ga_settings(search)?;
-    let settings = EnvelopeSettings { hidden, omega, epsilon, cost_weight, reward_weight, search };
+    let settings =
+        EnvelopeSettings { hidden, omega, epsilon, cost_weight, reward_weight, restarts, search };
     detached(py, threads, progress.as_ref(), |runtime| {
         Envelope::fit(x, y, &settings, seed, runtime)
     })

@@ -1,0 +1,117 @@
+//! One network for the centre and one for the scale: first on all rows, in a way that outliers
+//! cannot capture, and then on the regular rows alone.
+
+use rand::{RngExt, SeedableRng};
+
+use super::Generator;
+use super::grow::Growth;
+use super::likelihood::{Noise, Part};
+use super::sample::{DOFS, Sample};
+use super::train::{FEW_INPUTS, Learner};
+use super::units::{quantile, sorted};
+use crate::Result;
+
+/// What a parameter costs in log-likelihood once the outliers are out: half more than Akaike's.
+const PRICE: f64 = 1.5;
+/// The lead in log-likelihood that the convex start needs, as it can bend to a few outliers.
+const CONVEX_HANDICAP: f64 = 8.0;
+/// The robust start looks no finer than about 1% of the spread of y, lest it fit one stretch
+/// perfectly and give up on the others.
+const LEAST_LEVEL: f64 = -4.5;
+const MIXTURE_DOF: f64 = 6.0;
+const MAX_REFITS: usize = 5;
+
+pub struct Pilot {
+    pub centre: Learner,
+    pub log_scale: Learner,
+}
+
+/// The most parameters that one network should have. With several inputs, a larger one would
+/// reach single outliers, and hide them.
+pub fn most_params(sample: &Sample, part: Part) -> usize {
+    match part {
+        Part::Centre if sample.inputs() <= FEW_INPUTS => usize::MAX,
+        Part::Centre => (sample.rows() / 8).max(100).min(sample.rows() * 3 / 4),
+        Part::LogScale => (sample.rows() / 20).max(40),
+    }
+}
+
+impl Pilot {
+    /// Fits all rows of `sample`, and gives it its first flags.
+    pub fn start(sample: &mut Sample, rng: &mut Generator) -> Result<Self> {
+        // Nearly Schwarz's price, since each spare node could be spent on outliers.
+        let price = 0.4 * libm::log(sample.rows() as f64).max(2.5);
+        let mut centre = robust_centre(sample, price, rng)?;
+        sample.adopt(Part::Centre, &centre.network)?;
+
+        let level = centre.noise.level;
+        let (residuals, reach) = (sorted(sample.residuals()), 50.0 * libm::exp(level));
+        let width = quantile(&residuals, 1.0).min(reach) - quantile(&residuals, 0.0).max(-reach);
+        let outliers = Some((0.2, width.max(reach / 4.0)));
+        let mixture = Noise { outliers, ..Noise::student(MIXTURE_DOF, 0.0) };
+        let growth = Growth { price, most_params: most_params(sample, Part::LogScale) };
+        let problem = sample.problem(Part::LogScale, &sample.regular);
+        let start = Learner::new(level, mixture, sample.table.columns);
+        let log_scale = start.grown(&problem, growth, rng)?.learner;
+        sample.adopt(Part::LogScale, &log_scale.network)?;
+
+        centre.noise = Noise { least_level: -1.0, ..log_scale.noise };
+        let outputs = centre.train(&sample.problem(Part::Centre, &sample.regular), 8)?;
+        sample.set(Part::Centre, outputs);
+        sample.flag()?;
+        Ok(Self { centre, log_scale })
+    }
+
+    pub fn apply_to(&self, sample: &mut Sample) -> Result<()> {
+        sample.adopt(Part::Centre, &self.centre.network)?;
+        sample.adopt(Part::LogScale, &self.log_scale.network)
+    }
+
+    /// Grows both networks further on the regular rows and flags again, until flags and scale settle.
+    pub fn refit(&mut self, sample: &mut Sample, rng: &mut Generator) -> Result<()> {
+        for _ in 0..MAX_REFITS {
+            let (before, scale_before) = (sample.regular.len(), sample.high_log_scale());
+            self.centre.noise = sample.regular_noise(&DOFS);
+            self.log_scale.noise = Noise::student(self.centre.noise.dof, 0.0);
+            for (part, learner) in
+                [(Part::Centre, &mut self.centre), (Part::LogScale, &mut self.log_scale)]
+            {
+                let growth = Growth { price: PRICE, most_params: most_params(sample, part) };
+                let problem = sample.problem(part, &sample.regular);
+                *learner = learner.clone().grown(&problem, growth, rng)?.learner;
+                sample.adopt(part, &learner.network)?;
+            }
+            sample.flag()?;
+            if 100 * sample.regular.len().abs_diff(before) <= sample.rows()
+                && (sample.high_log_scale() - scale_before).abs() < 0.7
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Cauchy's loss holds on to the regular rows even where most rows are outliers, but can give up
+/// on a step or a peak. A convex loss has the opposite faults. So a network grows under each.
+fn robust_centre(sample: &Sample, price: f64, rng: &mut Generator) -> Result<Learner> {
+    let problem = sample.problem(Part::Centre, &sample.regular);
+    let growth = Growth { price, most_params: most_params(sample, Part::Centre) };
+    let typical = quantile(&sorted(sample.residuals().map(f64::abs)), 0.5);
+    let level = libm::log(typical).max(-3.0);
+    let seeds: [u64; 2] = rng.random();
+    let rivals = sample.runtime.map(2e3 * sample.rows() as f64, seeds.len(), |index| {
+        let noise =
+            Noise { convex: index == 1, least_level: LEAST_LEVEL, ..Noise::student(1.0, level) };
+        let start = Learner::new(0.0, noise, sample.table.columns);
+        let mut best =
+            start.grown(&problem, growth, &mut Generator::seed_from_u64(seeds[index]))?;
+        if noise.convex {
+            best.learner.noise.convex = false;
+            best = best.learner.rated(&problem, price)?;
+            best.rating += CONVEX_HANDICAP;
+        }
+        Ok(best)
+    })?;
+    Ok(rivals.into_iter().min_by(|a, b| a.rating.total_cmp(&b.rating)).expect("two rivals").learner)
+}
