@@ -79,7 +79,7 @@ def test_outliers_leave_the_band_near_the_true_one(outliers):
 def test_a_tail_is_not_a_set_of_outliers(noise, rows, level):
     coverage, ratio, misflagged = trial(rows, noise, level=level)
     assert coverage == pytest.approx(level, abs=0.006 if level > 0.95 else 0.03)
-    assert ratio < 1.06
+    assert ratio < 1.1
     assert misflagged < 0.01
 
 

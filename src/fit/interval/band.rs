@@ -176,7 +176,7 @@ pub(super) fn conformal_limits(regular: &[f64], coverage: f64) -> Option<[f64; 2
     let lean = quantile(regular, tail).midpoint(quantile(regular, 1.0 - tail));
     let variance = (error(tail).powi(2) + error(1.0 - tail).powi(2)) / 4.0;
     // A lean within its own error is shrunk to nothing.
-    let middle = if lean == 0.0 { 0.0 } else { lean / (1.0 + 2.0 * variance / (lean * lean)) };
+    let middle = lean * (lean * lean / (lean * lean + 2.0 * variance).max(f64::MIN_POSITIVE));
     let distances = sorted(regular.iter().map(|value| (value - middle).abs()));
     let reach = at_rank(&distances, rank - 1.0);
     Some([middle - reach, middle + reach])

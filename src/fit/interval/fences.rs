@@ -16,8 +16,8 @@ const CORE: f64 = 0.15;
 pub fn fences(values: &[f64]) -> [f64; 2] {
     let below = values.iter().take_while(|&&z| z < 0.0).map(|z| -z);
     let above = values.iter().rev().take_while(|&&z| z > 0.0).copied();
-    let mut sides = [Side::new(below), Side::new(above)];
     let distances = sorted(values.iter().map(|z| z.abs()));
+    let mut sides = [Side::new(below, &distances), Side::new(above, &distances)];
     let mut kept = values.len();
     loop {
         // Regular rows are the majority.
@@ -50,8 +50,18 @@ struct Side {
 }
 
 impl Side {
-    fn new(distances: impl Iterator<Item = f64>) -> Self {
-        Self { logs: distances.map(libm::log).collect(), outliers: 0 }
+    /// `all` are the distances of both sides, in order.
+    fn new(distances: impl Iterator<Item = f64>, all: &[f64]) -> Self {
+        let mut distances: Vec<f64> = distances.collect();
+        // When nearly all regular rows fall on the other side, this one is given a core like
+        // theirs, or its outliers would have nothing to stand out from.
+        let (median, core) = (quantile(all, 0.5).max(1e-9), all.len().div_ceil(8));
+        let beyond = distances.partition_point(|&distance| distance > median);
+        if distances.len() - beyond < core {
+            distances.truncate(beyond);
+            distances.extend((1..=core).rev().map(|rank| median * rank as f64 / core as f64));
+        }
+        Self { logs: distances.into_iter().map(libm::log).collect(), outliers: 0 }
     }
 
     /// `distances` are those of both sides, in order, less as many as are outliers already.
@@ -119,9 +129,7 @@ impl Side {
 
     /// As far as the regular tail may reach, and at least `least`, but short of the outliers.
     fn fence(&self, least: f64) -> f64 {
-        let Some((&farthest, rest)) = self.logs[self.outliers..].split_first() else {
-            return least;
-        };
+        let (farthest, rest) = (self.logs[self.outliers], &self.logs[self.outliers + 1..]);
         // Hill's estimate of how fast the tail decays.
         let count = (rest.len() / 4).min(30);
         let decay = match count {
