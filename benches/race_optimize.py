@@ -46,7 +46,9 @@ def de_race(title, f, dimension, population, generations, classic=False):
     fixed = {"strategy": "rand1", "control": {"f": 0.5, "cr": 0.9}} if classic else {}
 
     def theirs():
-        de = gx.De(gx.Real(bounds), population_size=population, objective="minimize", seed=1, **fixed)
+        de = gx.De(
+            gx.Real(bounds), population_size=population, objective="minimize", seed=1, **fixed
+        )
         return de.run(f, generations=generations, batch=batch).evaluations
 
     title = f"{title}, D = {dimension}, {population} x {generations}{', rand1bin' * classic}"
@@ -106,7 +108,9 @@ def against_scipy():
 
 
 def compiled():
-    @numba.cfunc(numba.float64(numba.intc, numba.types.CPointer(numba.float64), numba.types.voidptr))
+    @numba.cfunc(
+        numba.float64(numba.intc, numba.types.CPointer(numba.float64), numba.types.voidptr)
+    )
     def waves(n, x, data):
         total = 0.0
         for harmonic in range(1, numba.carray(data, 1, np.int64)[0] + 1):

@@ -16,7 +16,9 @@ def uses_only_the_public_function(test):
     return "differential_evolution(" in source and not any(name in source for name in private)
 
 
-NAMES = [n for n, test in vars(Suite).items() if n[:4] == "test" and uses_only_the_public_function(test)]
+NAMES = [
+    n for n, test in vars(Suite).items() if n[:4] == "test" and uses_only_the_public_function(test)
+]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -87,15 +87,15 @@ impl<S: Search> Run<S> {
 
     /// The candidates to score next: the same ones until [`Self::tell`].
     ///
-    /// There are none only if the run has ended. It may go on past its end.
+    /// A run may go on past its end. There are none only if a GA breeds nothing but copies.
     pub fn ask(&mut self) -> Batch<'_, S::Gene> {
         self.prepare();
-        while self.pending().cutoffs.is_empty() {
-            self.tell(&[]);
-            self.prepare();
-            if self.reason().is_some() {
+        for _ in 0..IDLE_GENERATIONS {
+            if !self.pending().cutoffs.is_empty() || self.reason().is_some() {
                 break;
             }
+            self.tell(&[]);
+            self.prepare();
         }
         self.pending()
     }
@@ -261,21 +261,22 @@ impl<S: Search> Run<S> {
         let place = self.stop.tolerance.unwrap_or(RESTART_TOLERANCE);
         let (share, generations) = self.stop.level.unwrap_or((place * place, LEVEL_GENERATIONS));
         let progress = (self.history[0].0.value() - self.best_score.value()).min(1.0);
-        let closeness = self.search.closeness(&Tolerance { place, score: share * progress });
+        let test = Tolerance { place, score: share * progress };
+        let closeness = self.search.closeness(&test);
         self.level = streak(self.level, closeness == Closeness::Level);
-        let settled = closeness == Closeness::Gathered || self.level >= generations;
+        // Members that score alike may still be moving down a valley together.
+        let is_still = self.level >= generations
+            && (self.history.iter().nth_back(generations))
+                .is_some_and(|(then, _)| then.is_near(self.best_score, test.score));
+        let settled = closeness == Closeness::Gathered || is_still;
         self.converged = settled && self.stop.tolerance.is_some();
         if settled && !self.converged {
             (self.next, self.level) = (Next::Restart, 0);
         }
         if let Some((absolute, relative)) = self.stop.deviation.filter(|_| self.history.len() > 1) {
-            let (deviation, mean) = self.deviation_and_mean();
+            let scores = self.search.population().1;
+            let (deviation, mean) = deviation_and_mean(scores.iter().map(|score| score.value()));
             self.converged |= deviation <= absolute + relative * mean.abs();
         }
-    }
-
-    /// Of the members' scores. Both are NaN unless every score is finite.
-    pub fn deviation_and_mean(&self) -> (f64, f64) {
-        deviation_and_mean(self.search.population().1.iter().map(|score| score.value()))
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// Lower is better: finite values, then infeasible points by their violation, then the rest.
 ///
 /// It is one integer, so that selection is one comparison with or without constraints.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Score(i64);
 
 /// The keys from here on are those that infinity and the NaNs would have.
@@ -16,6 +16,7 @@ const DROPPED_BITS: u32 = 11;
 const ROUNDING: u64 = 4;
 
 /// Turns the bits of a float into an integer of the same order, and back.
+#[inline]
 fn reorder(bits: i64) -> i64 {
     bits ^ ((bits >> 63) as u64 >> 1) as i64
 }
@@ -58,6 +59,7 @@ impl Score {
     }
 
     /// How much better than `worse` this is, or zero if the two have no common measure.
+    #[inline]
     pub(super) fn gain_over(self, worse: Self) -> f64 {
         let gain = if self.0 < INFEASIBLE {
             worse.value() - self.value()

@@ -8,7 +8,7 @@ use crate::{Result, ensure};
 pub struct Space {
     pub(super) bounds: Vec<(f64, f64)>,
     /// The variables that take whole numbers. Their bounds are whole numbers too.
-    pub(super) integers: Vec<usize>,
+    integers: Vec<usize>,
 }
 
 impl Space {
@@ -40,6 +40,10 @@ impl Space {
     /// The number of variables that are not fixed, or one if all are.
     pub fn freedom(&self) -> usize {
         self.bounds.iter().filter(|(low, high)| low < high).count().max(1)
+    }
+
+    pub(super) fn is_integer(&self, variable: usize) -> bool {
+        self.integers.binary_search(&variable).is_ok()
     }
 
     /// Rounds the integer variables of each row.

@@ -15,6 +15,7 @@ from ._objective import read_values
 class Constraint:
     """`low <= values(x) <= high`, where `values` takes one candidate or a matrix of rows."""
 
+    given: Any
     values: Callable[[Floats], Any]
     low: Floats
     high: Floats
@@ -35,8 +36,8 @@ class Constraint:
         if {self.low.size, self.high.size} - {1, values.shape[-1]}:
             raise ValueError(f"a constraint gives {values.shape[-1]} values, unlike its lb or ub")
         with np.errstate(all="ignore"):
-            beyond = np.where(values > self.high, values - self.high, self.low - values)
-            return np.where((values >= self.low) & (values <= self.high), 0.0, beyond)
+            # `fmax` passes over the NaN that an infinite value makes with an infinite limit.
+            return np.maximum(np.fmax(self.low - values, values - self.high), 0.0)
 
 
 def _as_constraint(given: Any, by_columns: bool) -> Constraint:
@@ -55,7 +56,7 @@ def _as_constraint(given: Any, by_columns: bool) -> Constraint:
             return np.asarray(given.A @ x.T).T if hasattr(given, "A") else x
         return np.transpose(function(x.T)) if by_columns else function(x)
 
-    return Constraint(values, as_floats(low, "lb").ravel(), as_floats(high, "ub").ravel())
+    return Constraint(given, values, as_floats(low, "lb").ravel(), as_floats(high, "ub").ravel())
 
 
 def as_constraints(given: Any, *, by_columns: bool = False) -> list[Constraint]:
@@ -72,8 +73,8 @@ def violation(constraints: list[Constraint], vectorized: bool) -> Function | Non
         return None
 
     def total(x: Floats) -> Any:
-        excesses = np.concatenate([constraint.excess(x) for constraint in constraints], axis=-1)
+        excesses = [constraint.excess(x) for constraint in constraints]
         with np.errstate(all="ignore"):
-            return excesses.sum(axis=-1)
+            return sum(np.add.reduce(excess, axis=-1) for excess in excesses)
 
     return Function(total, "vectorized" if vectorized else "scalar", read_values)

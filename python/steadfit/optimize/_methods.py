@@ -1,5 +1,6 @@
 """The settings of the two searches."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -149,7 +150,8 @@ class GA(Search):
 
     def _over_bits(self, bits: Any, x0: Any, rules: Rules, seed: int) -> State:
         most = MAX_BITS // self.population
-        widths = [whole_number(n, "bits", 1, most) for n in (bits if np.ndim(bits) else [bits])]
+        lengths = bits if isinstance(bits, Iterable) else [bits]
+        widths = [whole_number(length, "bits", 1, most) for length in lengths]
         total = whole_number(sum(widths), "bits", 1, most)
         starts = None
         if x0 is not None:

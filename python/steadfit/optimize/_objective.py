@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,14 +85,19 @@ def _mapper(workers: Any) -> Iterator[tuple[Mapper, int]]:
         yield (lambda f, items: parallel(joblib.delayed(f)(item) for item in items)), count
 
 
-@contextmanager
 def evaluator(
     f: Callable[[Any], Any], vectorized: bool, workers: Any, read: Reader = read_values
-) -> Iterator[Function]:
+) -> AbstractContextManager[Function]:
     """A Python function for the core, with its workers kept for as long as the context lasts."""
     if is_serial(workers):
-        yield Function(f, "vectorized" if vectorized else "scalar", read)
-        return
+        return nullcontext(Function(f, "vectorized" if vectorized else "scalar", read))
+    return _spread_out(f, vectorized, workers, read)
+
+
+@contextmanager
+def _spread_out(
+    f: Callable[[Any], Any], vectorized: bool, workers: Any, read: Reader
+) -> Iterator[Function]:
     with _mapper(workers) as (spread, most_parts):
 
         def by_rows(rows: Floats) -> Iterable[Any]:

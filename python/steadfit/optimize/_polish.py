@@ -11,19 +11,31 @@ import numpy as np
 from .._arrays import Floats
 from ._constraints import Constraint
 
+#: With their own tolerances, both would stop short of where the DE has already got to.
+_FREE = {"method": "L-BFGS-B", "jac": "3-point", "options": {"ftol": 1e-15, "gtol": 1e-9}}
+_CONSTRAINED = {"method": "trust-constr", "options": {"gtol": 1e-12, "barrier_tol": 1e-10, "xtol": 1e-10}}
 
-def polished(
+
+def polish_result(
     result: Any,
     value: Callable[[Floats], float],
     polish: Any,
     limits: Floats,
     integer: list[bool],
-    constraints: Any,
-    limited: list[Constraint],
+    constraints: list[Constraint],
     disp: bool,
-) -> None:
-    """Moves `result` to a better feasible point, if a local search from it finds one."""
-    from scipy.optimize import Bounds, NonlinearConstraint, OptimizeResult, minimize
+) -> bool:
+    """Moves `result` to a better feasible point if a local search finds one.
+
+    Returns whether that search converged.
+    """
+    from scipy.optimize import (
+        Bounds,
+        LinearConstraint,
+        NonlinearConstraint,
+        OptimizeResult,
+        minimize,
+    )
 
     low, high = np.where(integer or False, result.x, limits.T)
     users_errors = np.geterr()
@@ -38,35 +50,32 @@ def polished(
         return found if math.isfinite(found) else math.inf
 
     if not callable(polish):
-        method = "trust-constr" if limited else "L-BFGS-B"
-        polish = partial(minimize, method=method)
+        settings: dict[str, Any] = _CONSTRAINED if constraints else _FREE
+        polish = partial(minimize, **settings)
         if disp:
-            print(f"Polishing solution with '{method}'")
-    if limited:
-        listed = (
-            constraints
-            if isinstance(constraints, list | tuple | set | np.ndarray)
-            else [constraints]
-        )
-        constraints = [
-            one
-            if hasattr(one, "A") or hasattr(one, "fun")
-            else NonlinearConstraint(own.values, own.low, own.high)
-            for one, own in zip(listed, limited, strict=True)
-        ]
-        if result.maxcv > 0:
-            message = "differential evolution found no feasible point: polishing the nearest"
-            warnings.warn(message, stacklevel=3)
+            print(f"Polishing solution with '{settings['method']}'")
+    if constraints and result.maxcv > 0:
+        message = "differential evolution found no feasible point: polishing the nearest"
+        warnings.warn(message, stacklevel=3)
+    # SciPy's local methods take only its two classes of constraint.
+    local_constraints = [
+        one.given
+        if isinstance(one.given, LinearConstraint | NonlinearConstraint)
+        else NonlinearConstraint(one.values, one.low, one.high)
+        for one in constraints
+    ]
     with np.errstate(all="ignore"):
         local = polish(
-            inside, result.x.copy(), bounds=Bounds(low, high), constraints=constraints or ()
+            inside, result.x.copy(), bounds=Bounds(low, high), constraints=local_constraints
         )
     if not isinstance(local, OptimizeResult):
         raise ValueError(
             "The result from a user defined polishing function must be an OptimizeResult"
         )
     x = np.clip(local.x, low, high)
-    is_feasible = all((constraint.excess(x) <= 0).all() for constraint in limited)
-    if local.success and local.fun < result.fun and is_feasible:
-        result.update(x=x, fun=local.fun, jac=local.get("jac"))
-        result.population[0], result.population_energies[0] = x, local.fun
+    is_feasible = all((constraint.excess(x) <= 0).all() for constraint in constraints)
+    # A line search that fails at the limit of rounding has still made progress.
+    if is_feasible and local.fun < result.fun and (fun := inside(x)) < result.fun:
+        result.update(x=x, fun=np.float64(fun), jac=local.get("jac"))
+        result.population[0], result.population_energies[0] = x, fun
+    return bool(local.get("success"))

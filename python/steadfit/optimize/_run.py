@@ -48,6 +48,10 @@ class Rules(NamedTuple):
     patience: int | None = None
 
 
+def as_flag(value: Any, name: str) -> bool:
+    return value if isinstance(value, bool) else one_of(value, name, (False, True))
+
+
 def asks_to_stop(callback: Callable[..., Any], *args: Any, **keywords: Any) -> bool:
     try:
         return bool(callback(*args, **keywords))
@@ -112,11 +116,13 @@ class Run:
         """
         if self._asked is None:
             raise ValueError("there are no candidates to take values for: call ask() first")
-        if self._asked:
+        if self._asked > 0:
             values = read_values(values, self._asked, "values")
             if violations is not None:
                 violations = read_values(violations, self._asked, "violations")
             self._state.tell(values, violations)
+        elif self.done:
+            self._state.tell(np.empty(0), None)
         self._asked = None
 
     @property
@@ -158,7 +164,7 @@ class Run:
             ValueError: if the objective gave no finite value.
             KeyboardInterrupt: on Ctrl-C, with the best point so far as its `result`.
         """
-        vectorized = one_of(vectorized, "vectorized", (False, True))
+        vectorized = as_flag(vectorized, "vectorized")
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable; got {callback!r}")
         if max_time is not None:

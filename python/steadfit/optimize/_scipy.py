@@ -15,7 +15,7 @@ from .._settings import as_bounds, one_of, real_number, seed_from, whole_number
 from ._constraints import Constraint, as_constraints, violation
 from ._methods import CLASSIC, DE, MAX_POPULATION, TOLERANCE
 from ._objective import evaluator, is_serial, read_values, with_arguments
-from ._polish import polished
+from ._polish import polish_result
 from ._run import NOTHING_FINITE, Rules, asks_to_stop, keep_on_interrupt
 from ._search import MAX_GENERATIONS, as_integrality, as_starts
 
@@ -31,8 +31,9 @@ _FEWEST_MEMBERS = 5
 #: SciPy's default `tol`, which the `convergence` of a callback is measured against.
 _SCIPY_TOL = 0.01
 #: How closely the members' values have to agree by default, and for how many generations.
-_LEVEL = (1e-10, 30)
-_LEVEL_TO_POLISH = (1e-4, 50)
+_LEVEL = (1e-8, 30)
+#: The share of the way down that members may have left at `maxiter`, in a run that succeeded.
+_NEARLY_DOWN = 1e-3
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -97,10 +98,11 @@ def differential_evolution(
         starts = np.concatenate([first, starts[len(first) :]])
     method = DE(name, size, None, mutation, recombination, updating)._method
     state = State.over_reals(
-        method, limits, integer, starts, _rules(maxiter, tol, atol, polish), seed_from(random)
+        method, limits, integer, starts, _rules(maxiter, tol, atol), seed_from(random)
     )
 
-    f = _Counted(with_arguments(func, args)) if vectorized else with_arguments(func, args)
+    plain = with_arguments(func, () if args is None else tuple(args))
+    f = _Counted(plain) if vectorized else plain
     limited = as_constraints(constraints, by_columns=vectorized)
     report = partial(_report, state, f, limited)
     read = partial(_read, vectorized)
@@ -111,27 +113,36 @@ def differential_evolution(
             step = partial(advance, None if observe is None else "generation")
             if callable(strategy):
                 step = partial(_custom_generation, state, advance, strategy, random, updating)
-            reason = advance("generation")
-            while state.reason() is None and reason != "callback":
+            advance("generation")
+            stopped = False
+            while not stopped and state.reason() is None:
                 step()
-                if observe is not None and observe(report("paused")):
-                    reason = "callback"
-        result = report(reason if reason == "callback" else state.reason() or reason)
+                stopped = observe is not None and observe(report("paused"))
+        reason = "callback" if stopped else str(state.reason())
+        result = report(reason)
         if not (math.isfinite(result.fun) or result.get("maxcv", 0) > 0):
             raise ValueError(NOTHING_FINITE.format(result.nfev))
+
+        def value(x: Floats) -> float:
+            return float(read(f(x[None] if vectorized else x), 1)[0])
+
         if polish and not (integer and all(integer)):
-
-            def value(x: Floats) -> float:
-                return float(read(f(x[None] if vectorized else x), 1)[0])
-
-            polished(result, value, polish, limits, integer, constraints, limited, disp)
-    if limited:
-        _add_violations(result, limited)
-        if not result.maxcv <= 0:
-            result.message = (
-                f"The solution does not satisfy the constraints, MAXCV = {result.maxcv}"
-            )
+            settled = polish_result(result, value, polish, limits, integer, limited, disp)
+            if settled and tol is None and reason == "generations" and _has_gathered(result, state):
+                reason = "converged"
+    result.update(_verdict(reason, result.x, limited))
+    if not result.get("maxcv", 0) <= 0:
+        result.message = f"The solution does not satisfy the constraints, MAXCV = {result.maxcv}"
     return result
+
+
+def _has_gathered(result: Any, state: State) -> bool:
+    """Whether the members have come nearly all the way down to the polished minimum."""
+    history = state.history()[0]
+    first = history[np.isfinite(history).argmax()]
+    worst = result.population_energies.max()
+    with np.errstate(all="ignore"):
+        return bool(result.nit > _LEVEL[1] and worst - result.fun < _NEARLY_DOWN * (first - result.fun))
 
 
 class _Counted:
@@ -154,7 +165,7 @@ def _generator(rng: Any) -> np.random.Generator | np.random.RandomState:
     return np.random.default_rng(seed_from(rng))
 
 
-def _rules(maxiter: Any, tol: Any, atol: Any, polish: Any) -> Rules:
+def _rules(maxiter: Any, tol: Any, atol: Any) -> Rules:
     if isinstance(maxiter, float) and maxiter.is_integer():
         maxiter = int(maxiter)
     generations = whole_number(1000 if maxiter is None else maxiter, "maxiter", 0, 2**62)
@@ -162,7 +173,7 @@ def _rules(maxiter: Any, tol: Any, atol: Any, polish: Any) -> Rules:
     atol = real_number(atol, "atol")
     if tol is not None:
         return rules._replace(deviation=(atol, real_number(tol, "tol")))
-    rules = rules._replace(tolerance=TOLERANCE, level=_LEVEL_TO_POLISH if polish else _LEVEL)
+    rules = rules._replace(tolerance=TOLERANCE, level=_LEVEL)
     return rules._replace(deviation=(atol, 0.0) if atol > 0 else None)
 
 
@@ -197,19 +208,20 @@ def _first_population(
     check_size(size, count)
     if init == "random":
         return size, np.empty((0, count))
+    generator = np.random.default_rng(seed_from(random))
     if init == "latinhypercube":
-        strata = random.random((size, count)).argsort(axis=0)
-        shares = (strata + random.random((size, count))) / size
+        strata = np.arange(size) + generator.random((count, size))
+        shares = generator.permuted(strata, axis=1, out=strata).T / size
     else:
         from scipy.stats import qmc
 
         sampler = qmc.Sobol if init == "sobol" else qmc.Halton
-        shares = sampler(count, seed=np.random.default_rng(seed_from(random))).random(size)
+        shares = sampler(count, seed=generator).random(size)
     low, high = limits.T
     if integer:
         low, high = np.where(integer, [np.ceil(low) - 0.5, np.floor(high) + 0.5], [low, high])
     with np.errstate(all="ignore"):
-        return size, low * (1 - shares) + high * shares
+        return size, np.ascontiguousarray(low * (1 - shares) + high * shares)
 
 
 def _read(vectorized: bool, returned: Any, count: int) -> Floats:
@@ -262,25 +274,26 @@ def _report(state: State, f: Any, limited: list[Constraint], reason: str) -> Any
     members, values, _ = _best_first(state)
     # Of members that tie, the first is the one reported.
     members[0], values[0] = x, fun
-    result = OptimizeResult(
+    return OptimizeResult(
         x=x,
         fun=np.float64(fun),
         nfev=f.calls if isinstance(f, _Counted) else nfev,
         nit=state.nit(),
-        message=_MESSAGES[reason],
-        success=reason in ("converged", "paused"),
         population=members,
         population_energies=values,
+        **_verdict(reason, x, limited),
     )
+
+
+def _verdict(reason: str, x: Floats, limited: list[Constraint]) -> dict[str, Any]:
+    """The fields of a result that say whether it can be trusted."""
+    verdict = {"message": _MESSAGES[reason], "success": reason in ("converged", "paused")}
     if limited:
-        _add_violations(result, limited)
-    return result
-
-
-def _add_violations(result: Any, limited: list[Constraint]) -> None:
-    result.constr = [constraint.excess(result.x) for constraint in limited]
-    result.maxcv = result.constr_violation = np.concatenate(result.constr).max()
-    result.success = bool(result.success and result.maxcv <= 0)
+        excesses = [constraint.excess(x) for constraint in limited]
+        most = np.concatenate(excesses).max()
+        verdict |= {"constr": excesses, "maxcv": most, "constr_violation": most}
+        verdict["success"] = bool(verdict["success"] and most <= 0)
+    return verdict
 
 
 def _observer(callback: Any, disp: bool, tol: float) -> Callable[[Any], bool] | None:

@@ -27,7 +27,9 @@ pub struct AdaptiveDe {
     /// Sorted, best first.
     top: Vec<Member>,
     archive: Vec<usize>,
-    trials: Vec<Trial>,
+    trials: Vec<Recipe>,
+    /// How many of the trials, from the first on, are bold.
+    bold: usize,
     /// How many of those three hold each slot, and the slots that nothing holds.
     holders: Vec<u8>,
     vacant: Vec<usize>,
@@ -40,14 +42,6 @@ pub struct AdaptiveDe {
     winners: Vec<usize>,
     #[serde(skip)]
     entrants: Vec<Member>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Trial {
-    slot: usize,
-    target: Member,
-    /// The scale factor of a bold trial, and zero for any other.
-    bold_scale: f64,
 }
 
 /// A first size for `budget` evaluations, large enough to explore and small enough to converge.
@@ -77,6 +71,7 @@ impl AdaptiveDe {
             top: Vec::new(),
             archive: Vec::new(),
             trials: Vec::new(),
+            bold: 0,
             holders: vec![0; SLOTS * size],
             vacant: Vec::new(),
             control: Control::default(),
@@ -96,9 +91,7 @@ impl AdaptiveDe {
         self.newest = scores.iter().zip(0..).map(|(&score, slot)| Member { score, slot }).collect();
         self.top.clone_from(&self.newest);
         self.top.sort_by_key(|member| member.score);
-        self.trials = (size..2 * size)
-            .map(|slot| Trial { slot, target: self.top[0], bold_scale: 0.0 })
-            .collect();
+        self.trials = (size..2 * size).map(|slot| Recipe { slot, ..Recipe::default() }).collect();
         self.vacant = (2 * size..SLOTS * size).collect();
         self.holders[..size].fill(2);
         self.archive.clear();
@@ -107,19 +100,21 @@ impl AdaptiveDe {
 
     fn release(&mut self, slot: usize) {
         self.holders[slot] -= 1;
-        if self.holders[slot] == 0 {
-            self.vacant.push(slot);
-        }
+        // Written so as to need no branch, which would be mispredicted half of the time.
+        self.vacant.push(slot);
+        self.vacant.truncate(self.vacant.len() - usize::from(self.holders[slot] > 0));
     }
 
     fn learn(&mut self, winners: &[usize], scores: &[Score]) {
         let (mut rates, mut bold_scales) = (LehmerMean::default(), LehmerMean::default());
         let per_variable = 1.0 / self.pool.space().freedom() as f64;
         for &row in winners {
-            let Trial { slot, target, bold_scale } = self.trials[row];
+            let Recipe { slot, target, scale, .. } = self.trials[row];
             let gain = scores[row].gain_over(target.score);
             rates.add(self.pool.genes_changed(slot, target.slot) as f64 * per_variable, gain);
-            bold_scales.add(bold_scale, gain);
+            if row < self.bold {
+                bold_scales.add(scale, gain);
+            }
         }
         self.control.learn(winners.len() as f64 / scores.len() as f64, &rates, &bold_scales);
     }
@@ -218,46 +213,36 @@ impl Search for AdaptiveDe {
         let (newest, top, trials) = (&self.newest[..], &self.top[..size], &mut self.trials[..size]);
         let (archive, width) = (&self.archive[..], self.pool.space().width());
         let plan = self.control.plan(size, self.pool.space().freedom());
-        self.pool.breed(
-            size,
-            SHORT_STEP,
-            #[inline(always)]
-            |random, row| {
-                let mut dice = random.dice();
-                let mut fit = &newest[dice.below(size)];
-                for _ in 0..2 {
-                    let rival = &newest[dice.below(size)];
-                    fit = select_unpredictable(rival.score < fit.score, rival, fit);
-                }
-                let mut dice = random.dice();
-                let (target, leader) = (newest[dice.below(size)], top[dice.below(plan.leaders)]);
-                let mut other = if plan.archival.contains(&row) && !archive.is_empty() {
-                    archive[dice.below(archive.len())]
-                } else {
-                    top[dice.below(size)].slot
-                };
-                while other == fit.slot {
-                    other = top[random.dice().below(size)].slot;
-                }
-                let mut dice = random.dice();
-                let first = dice.below(width);
-                let (scale, chance) = plan.draw(dice, row);
-                let (slot, bold_scale) =
-                    (trials[row].slot, if row < plan.bold { scale } else { 0.0 });
-                trials[row] = Trial { slot, target, bold_scale };
-                let differences = [leader.slot, target.slot, fit.slot, other];
-                Recipe {
-                    slot,
-                    target,
-                    base: target.slot,
-                    differences,
-                    scale,
-                    chance,
-                    first,
-                    run: 1,
-                }
-            },
-        );
+        // A local copy stays in registers.
+        let mut random = self.pool.random.clone();
+        for (row, trial) in trials.iter_mut().enumerate() {
+            let mut dice = random.dice();
+            let mut fit = &newest[dice.below(size)];
+            for _ in 0..2 {
+                let rival = &newest[dice.below(size)];
+                fit = select_unpredictable(rival.score < fit.score, rival, fit);
+            }
+            let mut dice = random.dice();
+            let (target, leader) = (newest[dice.below(size)], top[dice.below(plan.leaders)]);
+            let mut other = if plan.archival.contains(&row) && !archive.is_empty() {
+                archive[dice.below(archive.len())]
+            } else {
+                top[dice.below(size)].slot
+            };
+            while other == fit.slot {
+                other = top[random.dice().below(size)].slot;
+            }
+            (trial.target, trial.base) = (target, target.slot);
+            trial.differences = [leader.slot, target.slot, fit.slot, other];
+        }
+        for (row, trial) in trials.iter_mut().enumerate() {
+            let mut dice = random.dice();
+            (trial.first, trial.run) = (dice.below(width), 1);
+            let (scale, rate) = plan.draw(dice, row);
+            (trial.scale, trial.chance) = (scale, rate.into());
+        }
+        (self.pool.random, self.bold) = (random, plan.bold);
+        self.pool.breed(trials, SHORT_STEP);
     }
 
     fn restart(&mut self) {

@@ -102,8 +102,8 @@ pub struct ClassicDe {
     rule: Classic,
     pool: Pool,
     members: Vec<Member>,
-    /// The slot of each member's trial.
-    trials: Vec<usize>,
+    /// One for each member, whose `slot` is where that member's trials go.
+    recipes: Vec<Recipe>,
     best: usize,
     /// The target of the batch's first trial.
     turn: usize,
@@ -124,47 +124,42 @@ impl ClassicDe {
         pool.scatter(count, starts);
         // The first population enters as trials, which beat or tie with these.
         let members = (count..2 * count).map(|slot| Member { score: Score::LAST, slot }).collect();
-        Ok(Self { rule, pool, members, trials: (0..count).collect(), best: 0, turn: 0, scale: 0.0 })
-    }
-
-    /// The member with the best score, and the target of the batch's first trial.
-    pub fn best_and_turn(&self) -> (usize, usize) {
-        (self.best, self.turn)
+        let recipes = (0..count).map(|slot| Recipe { slot, ..Recipe::default() }).collect();
+        Ok(Self { rule, pool, members, recipes, best: 0, turn: 0, scale: 0.0 })
     }
 
     /// Puts the caller's own trials in place of the batch.
     pub fn propose(&mut self, trials: &[f64]) -> Result<()> {
         ensure!(trials.len() == self.batch().genes.len(), "the trials have the wrong shape");
-        self.pool.overwrite(&self.trials[self.turn..], trials);
+        self.pool.overwrite(&self.recipes[self.turn..], trials);
         Ok(())
     }
 
     #[inline(always)]
     fn breed_by(&mut self, mutant: Mutant, crossover: Crossover) {
-        let (members, trials) = (&self.members[..], &self.trials[..]);
-        let (turn, scale, recombination) = (self.turn, self.scale, self.rule.recombination);
+        let (members, scale, recombination) =
+            (&self.members[..], self.scale, self.rule.recombination);
         let width = self.pool.space().width();
         let lineup = Lineup { count: members.len(), best: self.best, width };
-        self.pool.breed(
-            if self.rule.immediate { 1 } else { members.len() },
-            0.0,
-            #[inline(always)]
-            |random, row| {
-                let ([base, a, b, c, d], first) = mutant.draw(random, &lineup, turn + row);
-                let (mut chance, mut run) = (recombination, 1);
-                if crossover == Crossover::Exponential {
-                    chance = 0.0;
-                    while run < width && random.unit() < recombination {
-                        run += 1;
-                    }
+        let rows = if self.rule.immediate { 1 } else { members.len() };
+        let recipes = &mut self.recipes[self.turn..][..rows];
+        // A local copy stays in registers.
+        let mut random = self.pool.random.clone();
+        for (recipe, target) in recipes.iter_mut().zip(self.turn..) {
+            let ([base, a, b, c, d], first) = mutant.draw(&mut random, &lineup, target);
+            let (mut chance, mut run) = (recombination.into(), 1);
+            if crossover == Crossover::Exponential {
+                chance = 0.0.into();
+                while run < width && random.unit() < recombination {
+                    run += 1;
                 }
-                let (slot, target, base) =
-                    (trials[turn + row], members[turn + row], members[base].slot);
-                let differences =
-                    [members[a].slot, members[b].slot, members[c].slot, members[d].slot];
-                Recipe { slot, target, base, differences, scale, chance, first, run }
-            },
-        );
+            }
+            let (slot, target, base) = (recipe.slot, members[target], members[base].slot);
+            let differences = [members[a].slot, members[b].slot, members[c].slot, members[d].slot];
+            *recipe = Recipe { slot, target, base, differences, scale, chance, first, run };
+        }
+        self.pool.random = random;
+        self.pool.breed(recipes, 0.0);
     }
 }
 
@@ -177,11 +172,11 @@ impl Search for ClassicDe {
 
     fn tell(&mut self, scores: &[Score]) -> bool {
         let mut lowest = self.members[self.best].score;
-        let contests = self.members[self.turn..].iter_mut().zip(&mut self.trials[self.turn..]);
+        let contests = self.members[self.turn..].iter_mut().zip(&mut self.recipes[self.turn..]);
         for (row, ((member, trial), &score)) in contests.zip(scores).enumerate() {
             let wins = score <= member.score;
-            let survivor = select_unpredictable(wins, *trial, member.slot);
-            *trial ^= member.slot ^ survivor;
+            let survivor = select_unpredictable(wins, trial.slot, member.slot);
+            trial.slot ^= member.slot ^ survivor;
             *member = Member { score: score.min(member.score), slot: survivor };
             if score < lowest {
                 (lowest, self.best) = (score, self.turn + row);
@@ -197,7 +192,7 @@ impl Search for ClassicDe {
             self.scale = low + (high - low) * self.pool.random.unit();
         }
         match (self.rule.mutant, self.rule.crossover) {
-            // The published strategy gets a copy of the kernel with no choice left in it.
+            // The published strategy gets a copy of the loop with no choice left in it.
             (Mutant::Rand1, Crossover::Binomial) => {
                 self.breed_by(Mutant::Rand1, Crossover::Binomial)
             }

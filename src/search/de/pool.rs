@@ -2,6 +2,8 @@
 //!
 //! A point stays in its slot for life, so selection moves slot numbers and never genes.
 
+use std::cell::Cell;
+
 use fearless_simd::{f64x4, i64x4, prelude::*, u64x4};
 use serde::{Deserialize, Serialize};
 
@@ -18,23 +20,45 @@ const CHANCE_BITS: u64 = 16;
 #[repr(align(32))]
 struct Quad([f64; QUAD]);
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+impl Quad {
+    #[inline(always)]
+    fn load<S: Simd>(self, simd: S) -> f64x4<S> {
+        f64x4::from_slice(simd, &self.0)
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Member {
     pub score: Score,
     pub slot: usize,
 }
 
 /// How to make one trial. Its mutant is `base + scale * ((a - b) + (c - d))`, by slot.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Recipe {
+    /// Where the trial goes.
     pub slot: usize,
     pub target: Member,
     pub base: usize,
     pub differences: [usize; 4],
     pub scale: f64,
     /// Each gene comes from the mutant with this chance, and so do `run` genes from `first` on.
-    pub chance: f64,
+    pub chance: Chance,
     pub first: usize,
     pub run: usize,
+}
+
+/// A probability, in units of 2^-16. One outside `[0, 1]` acts as the nearer end.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Chance(i64);
+
+impl From<f64> for Chance {
+    #[inline(always)]
+    fn from(probability: f64) -> Self {
+        // Adding this leaves the rounded number in the low bits, which is cheaper than a cast.
+        const SHIFT: f64 = 1.5 * (1u64 << (52 - CHANCE_BITS)) as f64;
+        Self((probability + SHIFT).to_bits() as i64 - SHIFT.to_bits() as i64)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,7 +77,7 @@ impl Pool {
     pub fn new(space: Space, slots: usize, seed: u64) -> Self {
         let mut ranges = vec![[Quad::default(); 2]; space.width().div_ceil(QUAD)];
         for (gene, &(low, high)) in space.bounds.iter().enumerate() {
-            let is_integer = low < high && space.integers.binary_search(&gene).is_ok();
+            let is_integer = low < high && space.is_integer(gene);
             let margin = if is_integer { 0.5 } else { 0.0 };
             ranges[gene / QUAD][0].0[gene % QUAD] = low - margin;
             ranges[gene / QUAD][1].0[gene % QUAD] = high + margin;
@@ -88,87 +112,92 @@ impl Pool {
         self.space.round(&mut self.genes[..count * width]);
     }
 
-    /// Replaces the batch, which lies in `slots`, by `trials`. A gene out of range is redrawn.
-    pub fn overwrite(&mut self, slots: &[usize], trials: &[f64]) {
+    /// Replaces the batch that `recipes` made by `trials`. A gene out of range is redrawn.
+    pub fn overwrite(&mut self, recipes: &[Recipe], trials: &[f64]) {
         let width = self.space.width();
-        for (row, (&slot, trial)) in slots.iter().zip(trials.chunks_exact(width)).enumerate() {
+        for (row, (recipe, trial)) in recipes.iter().zip(trials.chunks_exact(width)).enumerate() {
             for (gene, value) in trial.iter().enumerate() {
                 let (low, high) = self.range(gene);
-                self.put(row, slot, gene, (low..=high).contains(value).then_some(*value));
+                self.put(row, recipe.slot, gene, (low..=high).contains(value).then_some(*value));
             }
         }
         self.space.round(&mut self.genes[..trials.len()]);
     }
 
-    /// Makes a batch of `count` trials, each by `recipe(random, row)`.
+    /// Makes a batch of one trial a recipe.
     ///
     /// A gene that leaves its range is redrawn. If its step was less than the share `short_step`
     /// of the range, it goes halfway to the bound instead, to close in on an optimum there.
-    #[inline(always)]
-    pub fn breed(
-        &mut self,
-        count: usize,
-        short_step: f64,
-        mut recipe: impl FnMut(&mut Random, usize) -> Recipe,
-    ) {
-        self.resize_batch(count);
-        vectorized!(simd => self.breed_with(simd, short_step, &mut recipe));
-        self.space.round(&mut self.genes[..count * self.space.width()]);
+    pub fn breed(&mut self, recipes: &[Recipe], short_step: f64) {
+        self.resize_batch(recipes.len());
+        if recipes.iter().all(|recipe| recipe.run == 1) {
+            vectorized!(simd => self.breed_with::<_, false>(simd, recipes, short_step));
+        } else {
+            vectorized!(simd => self.breed_with::<_, true>(simd, recipes, short_step));
+        }
+        self.space.round(&mut self.genes[..recipes.len() * self.space.width()]);
     }
 
     #[inline(always)]
-    fn breed_with<S: Simd>(
+    fn breed_with<S: Simd, const RUNS: bool>(
         &mut self,
         simd: S,
+        recipes: &[Recipe],
         short_step: f64,
-        recipe: &mut impl FnMut(&mut Random, usize) -> Recipe,
     ) {
         let (width, quads) = (self.space.width(), self.ranges.len());
-        let (slots, ranges, genes) = (&mut self.slots[..], &self.ranges[..], &mut self.genes[..]);
+        // As cells, the rows to read and the row to write can be cut out, and checked, just once.
+        let slots = Cell::from_mut(&mut self.slots[..]).as_slice_of_cells();
+        let point = |slot: usize| &slots[slot * quads..slot * quads + quads];
+        let (ranges, genes) = (&self.ranges[..], &mut self.genes[..]);
         // A local copy stays in registers.
         let mut random = self.random.clone();
-        let shifts = u64x4::from_slice(simd, &[0, 1, 2, 3].map(|lane| lane * CHANCE_BITS));
-        for (row, cutoff) in self.cutoffs.iter_mut().enumerate() {
-            let Recipe { slot, target, base, differences: [a, b, c, d], scale, chance, first, run } =
-                recipe(&mut random, row);
+        let lanes = i64x4::from_slice(simd, &[0, 1, 2, 3]);
+        let shifts = lanes.bitcast::<u64x4<S>>() * CHANCE_BITS;
+        for (row, (recipe, cutoff)) in recipes.iter().zip(&mut self.cutoffs).enumerate() {
+            let Recipe { target, differences: [a, b, c, d], scale, first, run, .. } = *recipe;
+            let (a, b, c, d) = (point(a), point(b), point(c), point(d));
+            let (parent, base, child) =
+                (point(target.slot), point(recipe.base), point(recipe.slot));
+            // The padding runs into the next row, which is written later.
+            let packed = &mut genes[row * width..].as_chunks_mut::<QUAD>().0[..quads];
             *cutoff = target.score.value();
-            let threshold = i64x4::splat(simd, (chance * (1 << CHANCE_BITS) as f64) as i64);
-            // Each gene's distance from `first`, which wraps around the end.
-            let mut ahead = i64x4::from_slice(simd, &[0, 1, 2, 3]) - first as i64;
-            for (quad, [low, high]) in ranges.iter().enumerate() {
-                let from = |slot: usize| &slots[slot * quads + quad].0;
-                let own = f64x4::from_slice(simd, from(target.slot));
-                let step = (f64x4::from_slice(simd, from(a)) - f64x4::from_slice(simd, from(b)))
-                    + (f64x4::from_slice(simd, from(c)) - f64x4::from_slice(simd, from(d)));
-                let mutant = f64x4::from_slice(simd, from(base)) + step * scale;
+            let threshold = i64x4::splat(simd, recipe.chance.0);
+            let mut past_first = lanes - first as i64;
+            for quad in 0..quads {
+                let own = parent[quad].get().load(simd);
+                let step = (a[quad].get().load(simd) - b[quad].get().load(simd))
+                    + (c[quad].get().load(simd) - d[quad].get().load(simd));
+                let mutant = base[quad].get().load(simd) + step * scale;
 
                 let draws =
                     (u64x4::splat(simd, random.word()) >> shifts) & ((1 << CHANCE_BITS) - 1);
-                let distance = ahead.simd_lt(0).select(ahead + width as i64, ahead);
-                let crossed =
-                    draws.bitcast::<i64x4<S>>().simd_lt(threshold) | distance.simd_lt(run as i64);
+                let is_sure = if RUNS {
+                    let wrapped =
+                        past_first.simd_lt(0).select(past_first + width as i64, past_first);
+                    wrapped.simd_lt(run as i64)
+                } else {
+                    past_first.simd_eq(0)
+                };
+                past_first += QUAD as i64;
+                let crossed = draws.bitcast::<i64x4<S>>().simd_lt(threshold) | is_sure;
                 let mut trial = crossed.select(mutant, own);
-                ahead += QUAD as i64;
 
-                let (lows, highs) =
-                    (f64x4::from_slice(simd, &low.0), f64x4::from_slice(simd, &high.0));
-                let inside = trial.simd_ge(lows) & trial.simd_le(highs);
+                let (low, high) = (ranges[quad][0].load(simd), ranges[quad][1].load(simd));
+                let inside = trial.simd_ge(low) & trial.simd_le(high);
                 if !inside.all_true() {
-                    let bits = u64x4::from_slice(
-                        simd,
-                        &[random.word(), random.word(), random.word(), random.word()],
-                    );
-                    let share = ((bits >> 12) | 1f64.to_bits()).bitcast::<f64x4<S>>() - 1.0;
-                    let redrawn = (lows * (-share + 1.0) + highs * share).max(lows).min(highs);
-                    let bound = trial.simd_lt(lows).select(lows, highs);
-                    let halfway = (own * 0.5 + bound * 0.5).max(lows).min(highs);
+                    let bits = [random.word(), random.word(), random.word(), random.word()];
+                    let bits = (u64x4::from_slice(simd, &bits) >> 12) | 1f64.to_bits();
+                    let share = bits.bitcast::<f64x4<S>>() - 1.0;
+                    let redrawn = low * (-share + 1.0) + high * share;
+                    let halfway = own * 0.5 + trial.simd_lt(low).select(low, high) * 0.5;
                     let is_short =
-                        (trial - own).abs().simd_lt(highs * short_step - lows * short_step);
-                    trial = inside.select(trial, is_short.select(halfway, redrawn));
+                        (trial - own).abs().simd_lt(high * short_step - low * short_step);
+                    trial =
+                        inside.select(trial, is_short.select(halfway, redrawn).max(low).min(high));
                 }
-                trial.store_slice(&mut slots[slot * quads + quad].0);
-                // The padding runs into the next row, which is written later.
-                trial.store_slice(&mut genes[row * width + quad * QUAD..][..QUAD]);
+                child[quad].set(Quad(trial.to_array()));
+                packed[quad] = trial.to_array();
             }
         }
         self.random = random;
@@ -195,10 +224,10 @@ impl Pool {
         let is_close = |member: &Member| {
             let point = self.point(member.slot);
             self.space.bounds.iter().enumerate().all(|(gene, (low, high))| {
-                let (x, y) =
-                    (centre[gene / QUAD].0[gene % QUAD], point[gene / QUAD].0[gene % QUAD]);
+                let [x, y] = [centre, point].map(|point| point[gene / QUAD].0[gene % QUAD]);
                 // A range that is far too wide must not loosen the answer.
                 (x - y).abs() <= test.place * (high - low).min(x.abs().max(1.0))
+                    || (self.space.is_integer(gene) && x.round() == y.round())
             })
         };
         if others.iter().rev().all(is_close) {

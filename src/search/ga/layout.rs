@@ -109,21 +109,25 @@ impl Layout {
     }
 
     #[inline(always)]
-    fn unpack_with<S: Simd>(&self, simd: S, strings: &[u64], mut flags: &mut [bool]) {
+    fn unpack_with<S: Simd>(&self, simd: S, strings: &[u64], flags: &mut [bool]) {
+        let mut at = 0;
         for string in strings.chunks_exact(self.words()) {
             for &Substring { start, len } in &self.substrings {
-                let (own, rest) = std::mem::take(&mut flags).split_at_mut(len);
-                let (whole, tail) = own.as_chunks_mut::<WORD>();
-                let words = &string[start / WORD..];
-                for (flags, &word) in whole.iter_mut().zip(words) {
+                let (words, whole) = (&string[start / WORD..], len / WORD);
+                let (chunks, _) = flags[at..].as_chunks_mut();
+                for (flags, &word) in chunks.iter_mut().zip(&words[..whole]) {
                     spread(simd, word, flags);
                 }
-                if !tail.is_empty() {
-                    let mut last = [false; WORD];
-                    spread(simd, words[whole.len()] >> (start % WORD), &mut last);
-                    tail.copy_from_slice(&last[..tail.len()]);
+                if !len.is_multiple_of(WORD) {
+                    let (word, rest) =
+                        (words[whole] >> (start % WORD), &mut flags[at + whole * WORD..]);
+                    // What runs past the substring's end is overwritten by the next one.
+                    match rest.first_chunk_mut() {
+                        Some(flags) => spread(simd, word, flags),
+                        None => (0..rest.len()).for_each(|bit| rest[bit] = word >> bit & 1 == 1),
+                    }
                 }
-                flags = rest;
+                at += len;
             }
         }
     }

@@ -58,7 +58,7 @@ impl RealGa {
 /// The fewest bits whose steps are no wider than `precision`, or than one for an integer.
 fn bits_for(space: &Space, index: usize, precision: Option<f64>) -> Result<usize> {
     let (low, high) = space.bounds[index];
-    let is_integer = space.integers.binary_search(&index).is_ok();
+    let is_integer = space.is_integer(index);
     let Some(step) = (if is_integer || low == high { Some(1.0) } else { precision }) else {
         return Ok(DEFAULT_BITS);
     };

@@ -1,8 +1,11 @@
 //! Candidates as NumPy arrays, which the user may keep or change.
 
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_WRITEABLE};
-use numpy::{Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArrayDescr, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
+use pyo3::types::PySlice;
 use steadfit::search::Layout;
 
 /// Turns a search's genes into what the user sees.
@@ -49,13 +52,13 @@ impl Decoder for Layout {
 /// third as much as a cheap objective does.
 pub struct Arrays<'py, D: Decoder> {
     py: Python<'py>,
-    dtype: *mut numpy::npyffi::PyArray_Descr,
+    dtype: Bound<'py, PyArrayDescr>,
     last: Option<Bound<'py, PyArrayDyn<D::Item>>>,
 }
 
 impl<'py, D: Decoder> Arrays<'py, D> {
     pub fn new(py: Python<'py>) -> Self {
-        Self { py, dtype: numpy::dtype::<D::Item>(py).as_dtype_ptr(), last: None }
+        Self { py, dtype: numpy::dtype::<D::Item>(py), last: None }
     }
 
     #[allow(unsafe_code)]
@@ -64,8 +67,7 @@ impl<'py, D: Decoder> Arrays<'py, D> {
         decoder: &D,
         genes: &[D::Gene],
         shape: &[usize],
-    ) -> &Bound<'py, PyAny> {
-        let dtype = self.dtype;
+    ) -> PyResult<Bound<'py, PyAny>> {
         self.last.take_if(|array| {
             // SAFETY: we hold a reference to the array, and the interpreter's lock.
             let (owners, fields) = unsafe {
@@ -75,16 +77,23 @@ impl<'py, D: Decoder> Arrays<'py, D> {
                 )
             };
             let is_unshared = owners == 1 && fields.weakreflist.is_null() && fields.base.is_null();
-            let is_unchanged = fields.descr == dtype
+            let is_unchanged = fields.descr == self.dtype.as_dtype_ptr()
                 && fields.flags & NPY_ARRAY_WRITEABLE != 0
-                && array.is_c_contiguous()
-                && array.shape().iter().eq(shape);
-            !(is_unshared && is_unchanged)
+                && array.is_c_contiguous();
+            let has_room = match (array.shape(), shape) {
+                ([had], [items]) => had == items,
+                ([most, had], [rows, items]) => most >= rows && had == items,
+                _ => false,
+            };
+            !(is_unshared && is_unchanged && has_room)
         });
         let array = self.last.get_or_insert_with(|| PyArrayDyn::zeros(self.py, shape, false));
-        // SAFETY: the array is ours alone, owns its data, and is C-ordered with this shape.
+        // SAFETY: the array is ours alone, owns its data, and is C-ordered with room for `shape`.
         let items = unsafe { std::slice::from_raw_parts_mut(array.data(), shape.iter().product()) };
         decoder.decode(genes, items);
-        array.as_any()
+        if array.shape()[0] == shape[0] {
+            return Ok(array.clone().into_any());
+        }
+        array.as_any().get_item(PySlice::new(self.py, 0, shape[0] as isize, 1))
     }
 }

@@ -80,7 +80,8 @@ impl<'a, 'py, D: Decoder> Interpreted<'a, 'py, D> {
     }
 
     fn call(&mut self, genes: &[D::Gene], shape: &[usize]) -> Result<Bound<'py, PyAny>> {
-        self.callable.call1((self.arrays.filled(self.decoder, genes, shape),)).map_err(from_python)
+        let candidates = self.arrays.filled(self.decoder, genes, shape);
+        candidates.and_then(|candidates| self.callable.call1((candidates,))).map_err(from_python)
     }
 
     fn number(&self, returned: &Bound<PyAny>) -> Result<f64> {

@@ -19,6 +19,7 @@ use super::settings::PyMethod;
 use crate::boundary::{detached, elements, to_python};
 
 type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
+type Best<'py> = (Bound<'py, PyAny>, f64, f64, usize);
 
 #[derive(Serialize, Deserialize)]
 enum AnyRun {
@@ -141,10 +142,10 @@ impl State {
         postcard::to_allocvec(self).map_err(|error| PyValueError::new_err(error.to_string()))
     }
 
-    fn ask<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyAny> {
+    fn ask<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         with_run!(&mut self.run, run, decoder => {
             let Batch { genes, cutoffs, .. } = run.ask();
-            Arrays::new(py).filled(decoder, genes, &[cutoffs.len(), decoder.items()]).clone()
+            Arrays::new(py).filled(decoder, genes, &[cutoffs.len(), decoder.items()])
         })
     }
 
@@ -214,11 +215,14 @@ impl State {
     }
 
     /// The best `(x, fun, violation, nfev)`, once there is one.
-    fn best<'py>(&self, py: Python<'py>) -> Option<(Bound<'py, PyAny>, f64, f64, usize)> {
+    fn best<'py>(&self, py: Python<'py>) -> PyResult<Option<Best<'py>>> {
         with_run!(&self.run, run, decoder => {
-            let (genes, score) = Some(run.best()).filter(|(genes, _)| !genes.is_empty())?;
-            let x = Arrays::new(py).filled(decoder, genes, &[decoder.items()]).clone();
-            Some((x, self.shown(score), score.violation(), run.nfev()))
+            let (genes, score) = run.best();
+            if genes.is_empty() {
+                return Ok(None);
+            }
+            let x = Arrays::new(py).filled(decoder, genes, &[decoder.items()])?;
+            Ok(Some((x, self.shown(score), score.violation(), run.nfev())))
         })
     }
 
@@ -230,12 +234,17 @@ impl State {
     }
 
     /// The members, their values, and the index of the best of them.
-    fn population<'py>(&self, py: Python<'py>) -> (Bound<'py, PyAny>, Vector<'py>, usize) {
+    fn population<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyAny>, Vector<'py>, usize)> {
         with_run!(&self.run, run, decoder => {
             let (genes, scores) = run.search().population();
-            let members = Arrays::new(py).filled(decoder, &genes, &[scores.len(), decoder.items()]).clone();
+            let shape = [scores.len(), decoder.items()];
+            let members = Arrays::new(py).filled(decoder, &genes, &shape)?;
             let best = (0..scores.len()).min_by_key(|&index| scores[index]).unwrap_or(0);
-            (members, PyArray1::from_iter(py, scores.iter().map(|&score| self.shown(score))), best)
+            let values = PyArray1::from_iter(py, scores.iter().map(|&score| self.shown(score)));
+            Ok((members, values, best))
         })
     }
 }
