@@ -49,8 +49,8 @@ pub fn norms(
         || Scorer::new(Cost::Wilcoxon, len),
         |scorer, (errors, norms)| {
             for (errors, norms) in errors.chunks(group * len).zip(norms.chunks_mut(group)) {
-                if norms.len() == LANES && !(len > SHORT && all_sorted(errors.chunks(len))) {
-                    norms.copy_from_slice(&scorer.score_eight(errors));
+                if in_lanes && !(len > SHORT && all_sorted(errors.chunks(len))) {
+                    scorer.score_side_by_side(errors, norms);
                 } else {
                     errors
                         .chunks(len)

@@ -75,10 +75,6 @@ impl Scorer {
         scores: &mut [f64],
         runtime: &Runtime,
     ) -> Result<()> {
-        if self.cost == Cost::Wilcoxon && scores.len() == LANES && self.cost.suits_lanes(self.len) {
-            scores.copy_from_slice(&self.score_eight(errors));
-            return Ok(());
-        }
         let rows = errors.chunks_mut(errors.len() / scores.len());
         for ((row, &cutoff), score) in rows.zip(cutoffs).zip(scores) {
             let row = &mut row[..self.len];
@@ -94,17 +90,26 @@ impl Scorer {
     /// Scores [`LANES`] candidates, whose errors are interleaved: `errors[t * LANES + lane]`.
     /// A Wilcoxon norm needs a length that [suits lanes](Cost::suits_lanes).
     pub fn score_lanes(&self, errors: &mut [f64]) -> [f64; LANES] {
-        score_columns(self.cost, &mut errors.as_chunks_mut().0[..self.len])
+        score_columns(self.cost, &mut errors.as_chunks_mut().0[..self.len], LANES)
     }
 
-    /// Scores the start of each eighth of `errors`, side by side.
-    pub(super) fn score_eight(&mut self, errors: &[f64]) -> [f64; LANES] {
-        if self.interleaved.is_empty() {
-            self.interleaved = Buffer::zeros(LANES * self.len);
+    /// [`Self::score_rows`] for the Wilcoxon norm of up to eight rows that suit lanes.
+    pub fn score_side_by_side(&mut self, errors: &[f64], scores: &mut [f64]) {
+        let (stride, width) = (errors.len() / scores.len(), vectorized!(simd => width_of(simd)));
+        // Alone, a record costs about twice its share of a full vector.
+        let together = scores.len().min((scores.len() + width / 2) / width * width);
+        if together > 0 {
+            if self.interleaved.is_empty() {
+                self.interleaved = Buffer::zeros(LANES * self.len);
+            }
+            let rows = self.interleaved.as_chunks_mut().0;
+            vectorized!(simd => interleave(simd, &errors[..together * stride], stride, rows));
+            scores[..together]
+                .copy_from_slice(&score_columns(self.cost, rows, together)[..together]);
         }
-        let rows = self.interleaved.as_chunks_mut().0;
-        vectorized!(simd => interleave(simd, errors, rows));
-        score_columns(self.cost, rows)
+        for (row, score) in errors.chunks(stride).zip(scores).skip(together) {
+            *score = self.score_shared(&row[..self.len]);
+        }
     }
 
     /// Writes scores whose product with any errors is at most the norm of those, and with these
@@ -165,12 +170,17 @@ impl Scorer {
     }
 }
 
-fn score_columns(cost: Cost, rows: &mut [[f64; LANES]]) -> [f64; LANES] {
+fn width_of<S: Simd>(_: S) -> usize {
+    S::f64s::LEN
+}
+
+/// Only the first `count` costs mean anything.
+fn score_columns(cost: Cost, rows: &mut [[f64; LANES]], count: usize) -> [f64; LANES] {
     let costs = vectorized!(simd => match cost {
         Cost::Squared => sums::of_columns::<_, true>(simd, rows),
         Cost::Absolute => sums::of_columns::<_, false>(simd, rows),
         Cost::Wilcoxon => {
-            sort_columns(simd, rows);
+            sort_columns(simd, rows, count);
             wilcoxon::of_sorted_columns(simd, rows)
         }
     }

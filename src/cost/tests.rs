@@ -44,7 +44,7 @@ proptest! {
     }
 
     #[test]
-    fn rows_and_lanes_score_as_single_records_do(errors in awkward(8_000)) {
+    fn rows_and_lanes_score_as_single_records_do(errors in awkward(8_000), count in 1..=LANES) {
         let (len, runtime) = (errors.len() / LANES, Runtime::new(Some(1)));
         prop_assume!(len > 0);
         let rows = &errors[..len * LANES];
@@ -53,6 +53,11 @@ proptest! {
             let (mut scorer, mut found) = (Scorer::new(cost, len), [0.0; LANES]);
             scorer.score_rows(&mut rows.to_vec(), &[f64::MAX; LANES], &mut found, &runtime).unwrap();
             prop_assert_eq!(&found[..], &alone);
+            if cost == Cost::Wilcoxon && cost.suits_lanes(len) {
+                let mut found = vec![0.0; count];
+                scorer.score_side_by_side(&rows[..count * len], &mut found);
+                prop_assert_eq!(&found[..], &alone[..count]);
+            }
             let mut table: Vec<_> = (0..rows.len()).map(|i| rows[i % LANES * len + i / LANES]).collect();
             let found = scorer.score_lanes(&mut table);
             prop_assert!(found.iter().zip(alone).all(|(&found, alone)| close(found, alone)));

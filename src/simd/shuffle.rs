@@ -65,27 +65,31 @@ pub fn deinterleave<S: Simd>(simd: S, rows: &[[f64; LANES]], columns: &mut [f64]
     }
 }
 
-/// Copies the start of each eighth of `columns` to one column of `rows`.
+/// Copies `columns[lane * stride..]` to column `lane` of `rows`. The last may fill further lanes.
 #[simd]
-pub fn interleave<S: Simd>(simd: S, columns: &[f64], rows: &mut [[f64; LANES]]) {
-    let (width, stride) = (S::f64s::LEN, columns.len() / LANES);
-    let whole = rows.len() - rows.len() % width;
-    for first in (0..LANES).step_by(width) {
-        for (index, block) in rows.chunks_exact_mut(width).enumerate() {
+pub fn interleave<S: Simd>(simd: S, columns: &[f64], stride: usize, rows: &mut [[f64; LANES]]) {
+    let (width, len) = (S::f64s::LEN, rows.len());
+    for first in (0..LANES).step_by(width).take_while(|first| first * stride < columns.len()) {
+        let mut sources = [columns; LANES];
+        for (lane, source) in sources[..width].iter_mut().enumerate() {
+            *source = &columns[((first + lane) * stride).min(columns.len() - stride)..][..len];
+        }
+        let mut at = 0;
+        while at + width <= len {
             let mut square = [S::f64s::splat(simd, 0.0); LANES];
-            for (lane, vector) in square[..width].iter_mut().enumerate() {
-                let at = (first + lane) * stride + index * width;
-                *vector = S::f64s::from_slice(simd, &columns[at..at + width]);
+            for (vector, source) in square[..width].iter_mut().zip(&sources) {
+                *vector = S::f64s::from_slice(simd, &source[at..at + width]);
             }
             transpose(&mut square);
-            for (vector, row) in square.iter().zip(block) {
+            for (vector, row) in square.iter().zip(&mut rows[at..at + width]) {
                 vector.store_slice(&mut row[first..first + width]);
             }
+            at += width;
         }
-    }
-    for (at, row) in rows.iter_mut().enumerate().skip(whole) {
-        for (lane, value) in row.iter_mut().enumerate() {
-            *value = columns[lane * stride + at];
+        for (at, row) in rows.iter_mut().enumerate().skip(at) {
+            for (value, source) in row[first..first + width].iter_mut().zip(&sources) {
+                *value = source[at];
+            }
         }
     }
 }

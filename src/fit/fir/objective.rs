@@ -76,7 +76,7 @@ impl<'a> FirObjective<'a> {
         Self { record, planes, workers: Vec::new(), open: Open::default() }
     }
 
-    /// The candidates in one thread's turn.
+    /// The candidates in one thread's turn: eight if they are sorted side by side.
     fn group(&self) -> usize {
         let Record { cost, len, columns, .. } = self.record;
         // Behind close planes most candidates win, and a histogram would settle few.
@@ -120,18 +120,27 @@ impl<'a> FirObjective<'a> {
             |worker, ((weights, cutoffs), scores)| {
                 let errors = &mut worker.errors[..scores.len() * record.stride()];
                 record.write_errors(weights, errors)?;
+                if group == LANES {
+                    worker.scorer.score_side_by_side(errors, scores);
+                    return Ok(());
+                }
                 worker.scorer.score_rows(errors, cutoffs, scores, record.runtime)
             },
         )
     }
 
-    /// Adds planes where the old ones failed: at losers that they let through.
+    /// Adds planes where the old ones failed: at clear losers that they let through.
     fn add_planes(&mut self, most: usize) -> Result<()> {
         let (group, record, open) = (self.group(), &self.record, &self.open);
         let Some(planes) = &mut self.planes else { return Ok(()) };
         let outcomes =
             open.scores.iter().zip(&open.cutoffs).zip(open.weights.chunks(record.columns));
-        let losers = outcomes.filter(|((score, cutoff), _)| score > cutoff).take(most);
+        let is_clear = |score, cutoff, weights: &[f64]| {
+            score > cutoff + planes.margin(&weights[..record.columns - 1])
+        };
+        let losers = outcomes
+            .filter(|&((&score, &cutoff), weights)| is_clear(score, cutoff, weights))
+            .take(most);
         let mut found: Vec<_> = losers
             .map(|((score, _), weights)| {
                 (weights, score.is_infinite(), [0.0; MOST_TAPS_FOR_PLANES + 1])

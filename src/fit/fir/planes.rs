@@ -55,10 +55,16 @@ impl Planes {
         places.truncate(kept);
     }
 
+    /// How far a norm must pass its cut-off for a plane to prove it.
+    #[inline(always)]
+    pub fn margin(&self, taps: &[f64]) -> f64 {
+        let terms = taps.iter().zip(&self.margins).map(|(tap, margin)| tap.abs() * margin);
+        self.margins[taps.len()] + terms.sum::<f64>()
+    }
+
     #[inline(always)]
     fn is_above<S: Simd>(&self, simd: S, taps: &[f64], cutoff: f64) -> bool {
-        let terms = taps.iter().zip(&self.margins).map(|(tap, margin)| tap.abs() * margin);
-        let margin = self.margins[taps.len()] + terms.sum::<f64>();
+        let margin = self.margin(taps);
         let mut highest = Vector::splat(simd, 0.0);
         let mut rest = &self.coefficients[..];
         while let Some((block, after)) = rest.split_at_checked(taps.len() + 1) {

@@ -36,10 +36,10 @@ pub fn is_sorted<S: Simd>(simd: S, values: &[f64]) -> bool {
     quick::is_sorted::<S, S::f64s>(simd, values)
 }
 
-/// Sorts each column of a table. A column with a NaN keeps a NaN or gains an infinity.
+/// Sorts the first `count` columns, or more. One with a NaN keeps a NaN or gains an infinity.
 #[inline(always)]
-pub fn sort_columns<S: Simd>(simd: S, rows: &mut [network::Row]) {
-    network::sort_columns::<S, S::f64s>(simd, rows);
+pub fn sort_columns<S: Simd>(simd: S, rows: &mut [network::Row], count: usize) {
+    network::sort_columns::<S, S::f64s>(simd, rows, count);
 }
 
 /// The value that sorting would put at `rank`. Smaller values end up before it, larger after.

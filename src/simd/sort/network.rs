@@ -62,6 +62,11 @@ fn sort_tile<S: Simd, V: Doubles<S>>(v: &mut [V]) {
     network!(v: 2 4, 11 13, 3 8, 7 12, 6 8, 10 12, 3 5, 7 9, 3 4, 5 6, 7 8, 9 10, 11 12, 6 7, 8 9);
 }
 
+/// Keeps the branch that calls it out of the way of the usual one.
+#[cold]
+#[inline]
+fn seldom() {}
+
 /// The columns of some rows that one vector spans. Rows past the end read as infinity.
 struct Columns<'a, V, R> {
     rows: &'a mut [R],
@@ -92,15 +97,19 @@ where
     fn get(&self, row: usize) -> V {
         match self.rows.get(row) {
             Some(row) => V::from_slice(self.infinity.token(), &row.as_ref()[self.lanes()]),
-            None => self.infinity,
+            None => {
+                seldom();
+                self.infinity
+            }
         }
     }
 
     #[inline(always)]
     fn set(&mut self, row: usize, vector: V) {
         let lanes = self.lanes();
-        if let Some(row) = self.rows.get_mut(row) {
-            vector.store_slice(&mut row.as_mut()[lanes]);
+        match self.rows.get_mut(row) {
+            Some(row) => vector.store_slice(&mut row.as_mut()[lanes]),
+            None => seldom(),
         }
     }
 
@@ -227,10 +236,9 @@ fn order_lanes<S: Simd, V: Doubles<S>, const BIT: usize>(a: V, b: V) -> (V, V) {
     trade::<S, V, BIT>(low, high)
 }
 
-/// Sorts each of the eight columns. A column with a NaN keeps a NaN or gains an infinity.
 #[simd]
-pub fn sort_columns<S: Simd, V: Doubles<S>>(simd: S, rows: &mut [Row]) {
-    for first in (0..LANES).step_by(V::LEN) {
+pub fn sort_columns<S: Simd, V: Doubles<S>>(simd: S, rows: &mut [Row], count: usize) {
+    for first in (0..count).step_by(V::LEN) {
         let mut columns = Columns { rows, first, infinity: V::splat(simd, f64::INFINITY) };
         columns.finish_tiles::<false>();
         let mut sorted = TILE;

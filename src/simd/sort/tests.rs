@@ -60,7 +60,7 @@ fn check_width<S: Simd, V: Doubles<S>>(simd: S, values: &[f64], rank: usize) {
 
     let rows = values.as_chunks::<LANES>().0;
     let mut table = rows.to_vec();
-    network::sort_columns::<S, V>(simd, &mut table);
+    network::sort_columns::<S, V>(simd, &mut table, LANES);
     for lane in 0..LANES {
         let column = |rows: &[network::Row]| rows.iter().map(|row| row[lane]).collect::<Vec<_>>();
         assert_eq!(column(&table), plainly_sorted(&column(rows)));
@@ -132,7 +132,7 @@ fn the_largest_tile_sorts_all_zeros_and_ones() {
         let mut rows: [network::Row; 16] = std::array::from_fn(|row| {
             std::array::from_fn(|lane| ((first + lane) >> row & 1) as f64)
         });
-        vectorized!(simd => sort_columns(simd, &mut rows));
+        vectorized!(simd => sort_columns(simd, &mut rows, LANES));
         assert!((0..LANES).all(|lane| rows.iter().map(|row| row[lane]).is_sorted()));
     }
 }
