@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
+#: The most values in any one array.
+MAX_VALUES = 2**31
 _FLOAT64 = np.dtype(np.float64)
 _NOT_REAL = {"c": "complex values", "U": "text", "S": "text", "T": "text", "M": "dates"}
 _NOT_REAL |= {"m": "durations", "V": "records"}
 
 
-def as_floats(values: Any, name: str) -> Floats:
+def as_floats(values: Any, name: str, most: int = MAX_VALUES) -> Floats:
     """An aligned, C-ordered, native float64 array, with NaN for masked and missing entries.
 
     It may share memory with `values`, so never write to it, and copy it to keep it.
@@ -21,18 +23,19 @@ def as_floats(values: Any, name: str) -> Floats:
     if type(values) is np.ndarray:
         if (
             values.dtype is _FLOAT64
-            and values.size
+            and 0 < values.size <= most
             and (f := values.flags).c_contiguous
             and f.aligned
         ):
             return values
-    elif isinstance(values, np.ma.MaskedArray):
-        missing = np.ma.getmaskarray(values)
-        return np.where(missing, np.nan, as_floats(values.data, name))
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} has rows of unequal length") from error
+    if array.size > most:
+        raise ValueError(f"{name} has {array.size:,} values, and the limit is {most:,}")
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, as_floats(array, name))
     if array.dtype.kind == "O":
         array = _from_objects(values, array, name)
     if array.dtype.kind in _NOT_REAL:

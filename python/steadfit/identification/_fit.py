@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _files
 from .._arrays import Flags, Floats, as_floats, as_vector, require_finite
-from .._settings import one_of, real_number
+from .._settings import one_of, real_number, whole_number
 from ._models import Block, Model, from_saved, to_saved, wired
 from ._signals import Log, as_inputs, is_several, read_log
 
@@ -94,10 +94,10 @@ class Fit:
         """`100 (1 - |residuals| / |y - mean(y)|)` over the regular samples."""
         regular = self._regular
         measured = np.concatenate([y for _, y in self._log.recordings])[regular]
-        spread, error = (
-            np.hypot.reduce(v) for v in (measured - measured.mean(), self._residuals[regular])
-        )
-        return 100 * (1 - float(error) / float(spread)) if spread > 0 else math.nan
+        with np.errstate(all="ignore"):
+            spread = np.hypot.reduce(measured - (measured / len(measured)).sum(), initial=0.0)
+            error = np.hypot.reduce(self._residuals[regular], initial=0.0)
+            return float(100 * (1 - error / spread)) if spread > 0 else math.nan
 
     @property
     def _regular(self) -> Flags:
@@ -210,7 +210,7 @@ class Fit:
                 {"model": to_saved(model), "score": score} for model, score in self.ranking
             ],
             "noise": self._experience[0],
-            "signal_ranges": self._experience[1],
+            "signal_ranges": [_spelled(np.array(pair)) for pair in self._experience[1]],
             "input_names": log.input_names,
             "output_name": log.output_name,
             "is_list": log.is_list,
@@ -244,9 +244,9 @@ class Fit:
         native.check(params := numbers("params", native.n_params))
         samples = sum(len(y) for _, y in log.recordings)
         outliers = np.zeros(samples, dtype=bool)
-        outliers[content["outliers"]] = True
+        outliers[[whole_number(t, "an outlier", 0, samples - 1) for t in content["outliers"]]] = True
         ranges = [
-            (low, high) for low, high in numbers("signal_ranges", native.n_signals, 2).tolist()
+            (low, high) for low, high in numbers("signal_ranges", native.n_signals, 2, finite=False).tolist()
         ]
         return cls(
             model,

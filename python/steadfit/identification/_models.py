@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Floats, as_floats, require_finite
+from .._arrays import MAX_VALUES, Floats, as_floats, require_finite
 from .._core import identify as core
 from .._core import kernels
 from .._settings import one_of, thread_count, whole_number
@@ -22,7 +22,6 @@ PerInput: TypeAlias = int | Sequence[int]
 Spec: TypeAlias = tuple[Sequence[tuple[int, int]], int, tuple[str, int, str, str] | None]
 
 _MAX_TAPS, _MAX_DELAY, _MAX_ORDER, _MAX_BLOCKS = 4096, 10_000, 64, 16
-_MAX_OUTPUT_VALUES = 2**31
 _ACTIVATIONS = ("linear", "sigmoid", "tanh")
 
 
@@ -76,8 +75,8 @@ class Model:
         """
         if type(self) is FIR and type(self.taps) is int and type(self.delay) is int:
             # Checking a short input in Python would take longer than filtering it.
-            limit, cores = _MAX_OUTPUT_VALUES, thread_count(threads)
-            quick = kernels.filter_if_clean(params, u, self.taps, self.delay, limit, cores)
+            cores = thread_count(threads)
+            quick = kernels.filter_if_clean(params, u, self.taps, self.delay, MAX_VALUES, cores)
             if quick is not None:
                 return quick
         inputs = as_inputs(u)
@@ -89,8 +88,8 @@ class Model:
                 f"for {self!r} with {len(inputs)} input(s); got {rows.shape}"
             )
         batch = np.atleast_2d(require_finite(rows, "params"))
-        if len(batch) * inputs.shape[1] > _MAX_OUTPUT_VALUES:
-            raise ValueError(f"the output would pass the limit of {_MAX_OUTPUT_VALUES:,} values")
+        if len(batch) * inputs.shape[1] > MAX_VALUES:
+            raise ValueError(f"the output would pass the limit of {MAX_VALUES:,} values")
         outputs = np.empty((len(batch), inputs.shape[1]))
         native.evaluate(batch, inputs, outputs, thread_count(threads))
         return outputs if rows.ndim == 2 else outputs[0]

@@ -8,6 +8,8 @@ import numpy as np
 
 from .._arrays import Floats, as_floats, as_vector, require_finite, require_same_length
 
+_MAX_VALUES = 200_000_000
+
 
 @dataclass(slots=True)
 class Log:
@@ -53,7 +55,7 @@ def column_names(values: Any) -> list[str] | None:
 
 def as_inputs(u: Any, name: str = "u", names: list[str] | None = None) -> Floats:
     """`u` as `(inputs, K)`. A frame's columns are put in the order of `names`."""
-    array = require_finite(as_floats(u, name), name)
+    array = require_finite(as_floats(u, name, _MAX_VALUES), name)
     if array.ndim == 1:
         return array[None]
     if array.ndim != 2:
@@ -69,7 +71,7 @@ def as_inputs(u: Any, name: str = "u", names: list[str] | None = None) -> Floats
 
 
 def _as_output(y: Any, name: str) -> Floats:
-    array = as_floats(y, name)
+    array = as_floats(y, name, _MAX_VALUES)
     if array.ndim == 2 and min(array.shape) > 1:
         raise ValueError(
             f"{name} has {array.shape[1]} columns, but a fit has one output: fit each output alone"

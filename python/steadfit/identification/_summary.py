@@ -31,7 +31,7 @@ def summary(fit: "Fit") -> str:
         "Model": repr(fit.model),
         "Samples": f"{measured} in {len(fit._log.recordings)} recording(s), and {missing} missing",
         "Sample time": "not given" if fit.dt is None else f"{fit.dt:g}",
-        "Outliers": f"{outliers} ({outliers / measured:.1%})",
+        "Outliers": f"{outliers} ({outliers / max(measured, 1):.1%})",
         "Fit": f"{fit.fit_percent:.2f}% (free run, without the outliers)",
         "Cost": f"{fit.cost:.6g} ({fit.cost_name})",
     }
@@ -139,7 +139,9 @@ def _correlation(left: list[Floats], right: list[Floats], lags: int) -> Floats:
 
 def _standard(values: Floats, used: Floats) -> Floats:
     """Centred and of size 1, with zeros in the gaps so that time is not shifted."""
-    centred = np.where(used, values - values[used > 0].mean(), 0.0)
+    kept = np.where(used, values, 0.0)
+    kept /= np.abs(kept).max() or 1.0
+    centred: Floats = (kept - kept.sum() / max(used.sum(), 1)) * used
     return centred / (np.abs(centred).max() or 1.0)
 
 
@@ -164,7 +166,7 @@ def _residual_tests(fit: "Fit") -> list[tuple[str, ...]]:
     for index, name in enumerate(fit._log.labels()[0]):
         whole = np.concatenate([u[index] for u, _ in fit._log.recordings])
         signal = fit._log.split(_standard(whole, np.ones_like(whole)))
-        if np.ptp(whole) == 0:
+        if whole.min() == whole.max():
             continue
         # Bartlett's variance, since both signals may be coloured; the largest lag is tested.
         variance = max(2 * own @ _correlation(signal, signal, lags) - 1, 1.0) / len(whole)

@@ -25,7 +25,7 @@ use crate::search::Method;
 use crate::{Result, Runtime, ensure};
 
 /// The most samples in all recordings together.
-pub const MAX_SAMPLES: usize = 100_000_000;
+pub const MAX_SAMPLES: usize = 50_000_000;
 /// The most parameters of a model that is refined, as a step takes their cube.
 pub const MAX_REFINED_PARAMS: usize = 1024;
 

@@ -42,6 +42,7 @@ pub struct Experience {
 
 impl Experience {
     pub fn new(noise: f64, extents: &[Extent]) -> Self {
+        let noise = if noise < 1e300 { noise.max(1e-300) } else { 1e300 };
         Self { noise, ranges: extents.iter().map(|extent| (extent.low, extent.high)).collect() }
     }
 
