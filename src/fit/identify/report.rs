@@ -45,6 +45,7 @@ impl Fit {
         outcome: Outcome,
         runtime: &Runtime,
     ) -> Result<Self> {
+        require_ordered_knots(model, &outcome.x)?;
         let mut residuals = Vec::new();
         for recording in data {
             let first = residuals.len();
@@ -89,6 +90,7 @@ impl Fit {
             point.params.iter().chain(&regular).all(|value| value.is_finite()),
             "the parameters are too large or too small for floating point in these units: rescale u or y"
         );
+        require_ordered_knots(task.model, &point.params[..count])?;
         let stderr = standard_errors(task, &point, &skip, &constraints, settings.cost)?;
         let experience = Experience::new(refiner.scale(&point), &extents);
         let (mut residuals, offset) = (point.residuals, point.params[count]);
@@ -119,6 +121,15 @@ impl Fit {
             is_excited: true,
         })
     }
+}
+
+fn require_ordered_knots(model: &Model, params: &[f64]) -> Result<()> {
+    ensure!(
+        model.check(params).is_ok(),
+        "the knots of a PiecewiseLinear fell on one another: its input hardly varies, or the bounds \
+         leave them no room"
+    );
+    Ok(())
 }
 
 /// The search saw other samples than the refinement, so its costs are kept above the final one.
