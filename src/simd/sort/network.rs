@@ -174,11 +174,13 @@ where
     /// One pass of [`Self::split_runs`]. Returns the span of the runs that it leaves.
     #[inline(always)]
     fn split<const MIRROR: bool>(&mut self, span: usize) -> usize {
-        match span / TILE {
-            2 => (self.split_runs::<2, MIRROR>(span), span / 2).1,
-            4 | 16 => (self.split_runs::<4, MIRROR>(span), span / 4).1,
-            _ => (self.split_runs::<8, MIRROR>(span), span / 8).1,
+        let parts = if span == 16 * TILE { 4 } else { (span / TILE).min(8) };
+        match parts {
+            2 => self.split_runs::<2, MIRROR>(span),
+            4 => self.split_runs::<4, MIRROR>(span),
+            _ => self.split_runs::<8, MIRROR>(span),
         }
+        span >> parts.ilog2()
     }
 
     /// Sorts bitonic runs of `span` rows.
