@@ -32,19 +32,17 @@ struct Ensemble {
 pub fn cross_fit(sample: &mut Sample, pilot: &Pilot, rng: &mut Generator) -> Result<Networks> {
     let (columns, mut hidden) = (sample.table.columns, pilot.centre.network.hidden);
     let mut dofs = &DOFS[..];
-    if sample.inputs() > FEW_INPUTS {
-        // An ensemble bears larger networks than the pilot, above all if that met its limit.
-        let at_limit =
-            pilot.centre.network.params.len() * 3 / 2 > most_params(sample, Part::Centre);
-        hidden += if at_limit { hidden } else { hidden.min(2) };
-        if 12.0 * pilot.centre.effective() > sample.rows() as f64 {
-            // The pilot runs through many rows, so its scales and tails say little of the noise.
-            dofs = &DOFS[DOFS.len() - 1..];
-            let level = sample.mean_log_scale();
-            sample.log_scale.fill(level);
-        }
+    let few_inputs = sample.inputs() <= FEW_INPUTS;
+    let from_pilot = few_inputs && hidden >= INTRICATE;
+    // An ensemble bears larger networks than the pilot, above all if that met its limit.
+    let at_limit = pilot.centre.network.params.len() * 3 / 2 > most_params(sample, Part::Centre);
+    hidden += if at_limit { hidden } else { hidden.min(2) };
+    if !few_inputs && 12.0 * pilot.centre.effective() > sample.rows() as f64 {
+        // The pilot runs through many rows, so its scales and tails say little of the noise.
+        dofs = &DOFS[DOFS.len() - 1..];
+        let level = sample.mean_log_scale();
+        sample.log_scale.fill(level);
     }
-    let from_pilot = sample.inputs() <= FEW_INPUTS && hidden >= INTRICATE;
     let mut fit_centres = |sample: &mut Sample| {
         let noise = sample.regular_noise(dofs);
         Ensemble::fit(sample, Part::Centre, hidden, rng, |problem, rng| {

@@ -8,9 +8,9 @@ use super::table::Table;
 use crate::simd::{Buffer, LANES, Vector, load, store};
 use crate::{Result, Runtime, vectorized};
 
-/// A region counts once it holds this many rows. Were 60% of the rows there outliers, chance
-/// would give such a run once in 25,000 tries.
-const RUN: usize = 20;
+/// A region counts once it holds this many rows. Even where 70% of the rows are outliers, chance
+/// gives such a run once in 90,000 tries.
+const RUN: usize = 32;
 /// Regions are looked for among this many rows, and then apply to all.
 const SURVEY: usize = 2048;
 
