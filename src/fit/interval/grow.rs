@@ -9,7 +9,7 @@ use crate::Result;
 
 const SIZES: [usize; 8] = [2, 4, 6, 9, 13, 19, 28, 40];
 /// The most training steps at one size.
-const STEPS: usize = 15;
+pub const STEPS: usize = 15;
 /// The least gain in log-likelihood for each row that is worth a larger network.
 const WORTHWHILE: f64 = 1e-3;
 const MAX_PARAMS: usize = 400;
@@ -33,45 +33,39 @@ pub struct Growth {
     pub most_params: usize,
 }
 
-/// A trained network, and an estimate of its loss on as many new rows.
-#[derive(Clone)]
-pub struct Rated {
-    pub learner: Learner,
-    pub rating: f64,
-}
-
 impl Learner {
-    /// Trains, then charges `price` for each parameter that the data determine.
-    pub fn rated(mut self, problem: &Problem, price: f64) -> Result<Rated> {
+    /// The parameters to charge for. A saturated node has few, yet was chosen from many.
+    pub fn size(&self) -> f64 {
+        self.effective() + 0.5 * self.network.hidden as f64
+    }
+
+    /// Trains, and estimates the loss on as many new rows.
+    fn trained_rating(&mut self, problem: &Problem, price: f64) -> Result<f64> {
         let outputs = self.train(problem, STEPS)?;
         let mut judge = Noise { convex: false, ..self.noise };
         if judge.dof == 1.0 {
             // However far off a row is, bending the network to reach it earns only so much.
             judge.outliers = Some((0.1, 100.0 * libm::exp(judge.level)));
         }
-        // A saturated node determines few parameters, yet was chosen from many.
-        let size = self.effective() + 0.5 * self.network.hidden as f64;
-        let rating = problem.likelihood.totals(&judge, &outputs).loss + price * size;
-        Ok(Rated { learner: self, rating })
+        Ok(problem.likelihood.totals(&judge, &outputs).loss + price * self.size())
     }
 
     /// Tries larger networks until they stop paying, and returns the best.
     pub fn grown(
-        self,
+        mut self,
         problem: &Problem,
         Growth { price, most_params }: Growth,
         rng: &mut impl Rng,
-    ) -> Result<Rated> {
-        let mut best = self.rated(problem, price)?;
-        let mut latest = best.learner.clone();
+    ) -> Result<Self> {
+        let mut best_rating = self.trained_rating(problem, price)?;
+        let mut best = self.clone();
         // Two nodes can be too few to show any gain on a wavy centre.
         let first_miss_ends = if problem.likelihood.part == Part::Centre { 4 } else { 2 };
-        while latest.enlarge(problem, usize::MAX, most_params, rng)? {
-            let candidate = latest.rated(problem, price)?;
-            latest = candidate.learner.clone();
-            if candidate.rating < best.rating - WORTHWHILE * problem.table.rows as f64 {
-                best = candidate;
-            } else if latest.network.hidden >= first_miss_ends {
+        while self.enlarge(problem, usize::MAX, most_params, rng)? {
+            let rating = self.trained_rating(problem, price)?;
+            if rating < best_rating - WORTHWHILE * problem.table.rows as f64 {
+                (best_rating, best) = (rating, self.clone());
+            } else if self.network.hidden >= first_miss_ends {
                 break;
             }
         }

@@ -4,7 +4,7 @@
 use rand::{RngExt, SeedableRng};
 
 use super::Generator;
-use super::grow::Growth;
+use super::grow::{Growth, STEPS};
 use super::likelihood::{Noise, Part};
 use super::sample::{DOFS, Sample};
 use super::train::{FEW_INPUTS, Learner};
@@ -52,7 +52,7 @@ impl Pilot {
         let growth = Growth { price, most_params: most_params(sample, Part::LogScale) };
         let problem = sample.problem(Part::LogScale, &sample.regular);
         let start = Learner::new(level, mixture, sample.table.columns);
-        let log_scale = start.grown(&problem, growth, rng)?.learner;
+        let log_scale = start.grown(&problem, growth, rng)?;
         sample.adopt(Part::LogScale, &log_scale.network)?;
 
         centre.noise = Noise { least_level: -1.0, ..log_scale.noise };
@@ -78,7 +78,7 @@ impl Pilot {
             {
                 let growth = Growth { price: PRICE, most_params: most_params(sample, part) };
                 let problem = sample.problem(part, &sample.regular);
-                *learner = learner.clone().grown(&problem, growth, rng)?.learner;
+                *learner = learner.clone().grown(&problem, growth, rng)?;
                 sample.adopt(part, &learner.network)?;
             }
             sample.flag()?;
@@ -104,14 +104,22 @@ fn robust_centre(sample: &Sample, price: f64, rng: &mut Generator) -> Result<Lea
         let noise =
             Noise { convex: index == 1, least_level: LEAST_LEVEL, ..Noise::student(1.0, level) };
         let start = Learner::new(0.0, noise, sample.table.columns);
-        let mut best =
+        let mut rival =
             start.grown(&problem, growth, &mut Generator::seed_from_u64(seeds[index]))?;
         if noise.convex {
-            best.learner.noise.convex = false;
-            best = best.learner.rated(&problem, price)?;
-            best.rating += CONVEX_HANDICAP;
+            rival.noise.convex = false;
+            rival.train(&problem, STEPS)?;
         }
-        Ok(best)
+        // Cauchy's tails would give credit for running through a mere cloud of outliers.
+        let level = rival.noise.level;
+        let outliers = Some((0.2, 30.0 * libm::exp(level)));
+        let judge = Noise { outliers, ..Noise::student(DOFS[DOFS.len() - 1], level + 0.3) };
+        let outputs = rival.network.outputs(&problem.table, problem.runtime)?;
+        let handicap = if noise.convex { CONVEX_HANDICAP } else { 0.0 };
+        Ok((
+            problem.likelihood.totals(&judge, &outputs).loss + price * rival.size() + handicap,
+            rival,
+        ))
     })?;
-    Ok(rivals.into_iter().min_by(|a, b| a.rating.total_cmp(&b.rating)).expect("two rivals").learner)
+    Ok(rivals.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("two rivals").1)
 }
