@@ -68,12 +68,15 @@ pub fn fit(
     let descent = Descent { table: &table, basis, kept, scores: &by_rank, tolerance };
     let ranking = descent.run(coef, runtime)?;
 
+    runtime.check()?;
     let sign_tau = tau::sign_tau(&ranking.sorted, slopes);
     let tau = noise_scale(&ranking.sorted, scores, slopes);
     runtime.check()?;
     let responses = table.column(table.terms()).zip(&*kept).filter(|(_, kept)| **kept != 0.0);
     let mut responses: Vec<f64> = responses.map(|(response, _)| response).collect();
+    runtime.check()?;
     sort(&mut responses);
+    runtime.check()?;
 
     let response = table.units[table.terms()];
     let mut params = in_units(&table, coef);

@@ -43,6 +43,7 @@ impl Screened {
         let Start { mut coef, scale } = start::find(table, seed, runtime)?;
         let mut judge = Judge::new(table, &coef, runtime)?;
         let mut kept = judge.within(judge.cutoff(&judge.within(FIRST_CUTOFF * scale)));
+        runtime.check()?;
         readmit_missed_levels(table, &mut kept);
         let mut basis = spanning_basis(table, &mut kept, runtime)?;
         for _ in 0..MOST_ROUNDS {
@@ -101,8 +102,10 @@ impl<'a> Judge<'a> {
         table.residuals(coef, &mut sizes, runtime)?;
         sizes.truncate(table.rows);
         sizes.iter_mut().for_each(|size| *size = size.abs());
+        runtime.check()?;
         let majority = ((table.rows + table.terms()) / 2).min(table.rows - 1);
         let least_cutoff = select(&mut sizes.clone(), majority).max(rounding(table, coef));
+        runtime.check()?;
         Ok(Self { table, sizes, least_cutoff })
     }
 
