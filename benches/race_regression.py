@@ -159,7 +159,7 @@ def nist():
     if folder := data_dir():
         tasks = "bounds", "first start", "nothing", "outliers, sd of y", "outliers, residual sd"
         header("seed", *tasks)
-        for seed in range(10):
+        for seed in range(4):
             solved = [list(nist_solved(*problem, seed)) for problem in nist_problems(folder)]
             row(seed, *np.sum(solved, axis=0))
 

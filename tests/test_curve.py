@@ -216,6 +216,7 @@ def test_summary_plot_and_pickle():
         ("k = 5.0, outside", {"p0": [1, 5, 1], "bounds": (0, 2)}),
         ("has 2 entries", {"p0": [1, 1]}),
         (r"zip\(lows, highs\)", {"bounds": ([0, 0, 0], [9, 9, 9])}),
+        ("as in curve_fit", {"f": lambda x, a, b: a * x + b, "bounds": ([0, 0], [5, 9])}),
         ("low <= high", {"bounds": (1, 0)}),
         ("signature", {"f": lambda x, *p: x}),
         ("NaN or infinity", {"f": lambda x, a: a / x}),

@@ -230,10 +230,10 @@ def _parameters(
     if hasattr(bounds, "lb"):
         bounds = as_bounds(bounds, finite=False)
     pairs = as_floats(bounds, "bounds")
-    if pairs.ndim == 2 and pairs.shape[0] == 2 != pairs.shape[1]:
+    if _are_lows_and_highs(bounds, pairs):
         raise ValueError(
             "bounds must be one (low, high) pair a parameter, not (lows, highs) as in curve_fit: "
-            "pass list(zip(lows, highs))"
+            "pass a list of pairs, such as list(zip(lows, highs))"
         )
     if count is None and pairs.ndim == 2 and len(pairs) > 1:
         count = len(pairs)
@@ -245,6 +245,16 @@ def _parameters(
         if guess is not None and not low <= guess[j] <= high:
             raise ValueError(f"p0 has {name} = {guess[j]}, outside its bounds ({low}, {high})")
     return names, None if guess is None else guess.tolist(), limits
+
+
+def _are_lows_and_highs(bounds: Any, pairs: Floats) -> bool:
+    """Whether `bounds` follow `curve_fit`. For two parameters, only their form can tell."""
+    if pairs.ndim != 2 or len(pairs) != 2:
+        return False
+    if pairs.shape[1] != 2:
+        return True
+    in_its_form = isinstance(bounds, tuple) and not isinstance(bounds[0], tuple)
+    return bool((pairs[0] < pairs[1]).all() and (in_its_form or (pairs[:, 0] >= pairs[:, 1]).all()))
 
 
 def _search_part(task: CurveTask, formula: Formula, y: Floats, seed: int) -> bool:
