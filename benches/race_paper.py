@@ -12,11 +12,10 @@ from functools import partial
 
 import genoxide
 import numpy as np
+import steadfit as sf
 from racing import best_times, duration, header, row
 from scipy.optimize import differential_evolution
 from scipy.signal import lfilter
-
-import steadfit as sf
 from steadfit._core.kernels import instruction_set
 
 F = CR = 0.9
@@ -136,7 +135,9 @@ def race_identify():
         job = (*record(samples, settings[0]), *settings)
         contenders = {threads: partial(with_steadfit, *job, threads) for threads in (1, 2)}
         contenders |= {name: partial(peer, *job) for name, peer in peers.items()}
-        times = best_times(contenders)
+        # SciPy runs apart: it is so slow that whoever followed it would start with cold caches.
+        slowest = {"SciPy": contenders.pop("SciPy")}
+        times = best_times(contenders) | best_times(slowest, 0.1)
         ratios = [f"{times[name] / times[1]:.1f}x" for name in peers]
         two = duration(times[2]), f"{times['genoxide'] / times[2]:.1f}x"
         row(f"{samples:,}", *settings, duration(times[1]), *ratios, *two)

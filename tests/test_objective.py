@@ -5,9 +5,8 @@ import threading
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
-
 import steadfit as sf
+from scipy.signal import lfilter
 from steadfit._core import kernels
 
 COSTS = {
