@@ -135,9 +135,7 @@ def race_identify():
         job = (*record(samples, settings[0]), *settings)
         contenders = {threads: partial(with_steadfit, *job, threads) for threads in (1, 2)}
         contenders |= {name: partial(peer, *job) for name, peer in peers.items()}
-        # SciPy runs apart: it is so slow that whoever followed it would start with cold caches.
-        slowest = {"SciPy": contenders.pop("SciPy")}
-        times = best_times(contenders) | best_times(slowest, 0.1)
+        times = best_times(contenders)
         ratios = [f"{times[name] / times[1]:.1f}x" for name in peers]
         two = duration(times[2]), f"{times['genoxide'] / times[2]:.1f}x"
         row(f"{samples:,}", *settings, duration(times[1]), *ratios, *two)
