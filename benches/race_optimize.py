@@ -10,9 +10,8 @@ import genoxide as gx
 import numba
 import numpy as np
 import scipy.optimize
-from racing import best_times, duration, header, row
-
 import steadfit as sf
+from racing import best_times, duration, header, row
 
 RAND1 = {"strategy": "rand1bin", "mutation": 0.5, "recombination": 0.9}
 

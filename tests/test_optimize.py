@@ -8,12 +8,12 @@ import weakref
 
 import numpy as np
 import pytest
+import steadfit as sf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, NonlinearConstraint, rosen
-
-import steadfit as sf
 from steadfit.optimize._methods import CLASSIC
+from steadfit.optimize._search import Options
 
 BOX = [(-5, 5)] * 3
 SEARCHES = [sf.DE(), sf.DE("rand1bin"), sf.DE("best1exp", updating="immediate"), sf.GA()]
@@ -326,7 +326,7 @@ numbers = st.floats() | st.sampled_from([0, 1, -1, 1e300, -1e300, 1e-300])
 odd = (
     st.none() | numbers | st.integers(-2, 40) | st.text(max_size=2) | st.lists(numbers, max_size=3)
 )
-OPTIONS = "x0 integrality target patience tol precision bits args max_time vectorized rng".split()
+OPTIONS = [*sorted(Options.__optional_keys__ - {"progress"}), "vectorized", "rng"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

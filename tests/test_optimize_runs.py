@@ -13,9 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import LowLevelCallable
-
 import steadfit as sf
+from scipy import LowLevelCallable
 
 BOX = [(-5, 5)] * 3
 CASES = {

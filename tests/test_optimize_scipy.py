@@ -6,11 +6,10 @@ import sys
 import numpy as np
 import pytest
 import scipy.optimize
+import steadfit as sf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import Bounds, NonlinearConstraint, rosen
-
-import steadfit as sf
 
 solve = sf.differential_evolution
 BOX = [(0, 2)] * 2
@@ -89,7 +88,7 @@ def test_an_explicit_tol_stops_by_scipys_rule():
 
 
 @pytest.mark.parametrize("constraints", [(), NonlinearConstraint(lambda x: x[1] + x[2], -1, 9)])
-@pytest.mark.filterwarnings("ignore:delta_grad", "ignore:Singular Jacobian")
+@pytest.mark.filterwarnings("ignore:Singular Jacobian")
 def test_the_polish_stays_within_the_bounds(constraints):
     bounds = np.array([(1, 1), (0.1, 0.2), (0, 2)])
 

@@ -3,7 +3,6 @@
 import inspect
 
 import pytest
-
 import steadfit as sf
 
 theirs = pytest.importorskip("scipy.optimize.tests.test__differential_evolution")

@@ -11,9 +11,11 @@ import numpy as np
 from .._arrays import Floats
 from ._constraints import Constraint
 
-#: With their own tolerances, both would stop short of where the DE has already got to.
-_FREE = {"method": "L-BFGS-B", "jac": "3-point", "options": {"ftol": 1e-15, "gtol": 1e-9}}
-_CONSTRAINED = {"method": "trust-constr", "options": {"gtol": 1e-12, "barrier_tol": 1e-10, "xtol": 1e-10}}
+# With their own tolerances, and a barrier meant for a far start, the local methods would stop
+# short of where the DE has already got to.
+_FREE = {"ftol": 0, "gtol": 1e-9}
+_CONSTRAINED = {"gtol": 0, "xtol": 1e-10, "barrier_tol": 1e-11}
+_CONSTRAINED |= {"initial_barrier_parameter": 1e-10, "initial_barrier_tolerance": 1e-10}
 
 
 def polish_result(
@@ -50,10 +52,10 @@ def polish_result(
         return found if math.isfinite(found) else math.inf
 
     if not callable(polish):
-        settings: dict[str, Any] = _CONSTRAINED if constraints else _FREE
-        polish = partial(minimize, **settings)
+        method, options = ("trust-constr", _CONSTRAINED) if constraints else ("L-BFGS-B", _FREE)
+        polish = partial(minimize, method=method, jac="3-point", options=options)
         if disp:
-            print(f"Polishing solution with '{settings['method']}'")
+            print(f"Polishing solution with '{method}'")
     if constraints and result.maxcv > 0:
         message = "differential evolution found no feasible point: polishing the nearest"
         warnings.warn(message, stacklevel=3)
@@ -64,7 +66,8 @@ def polish_result(
         else NonlinearConstraint(one.values, one.low, one.high)
         for one in constraints
     ]
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "delta_grad == 0.0")  # Steps this fine often cause it.
         local = polish(
             inside, result.x.copy(), bounds=Bounds(low, high), constraints=local_constraints
         )

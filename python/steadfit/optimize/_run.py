@@ -48,10 +48,6 @@ class Rules(NamedTuple):
     patience: int | None = None
 
 
-def as_flag(value: Any, name: str) -> bool:
-    return value if isinstance(value, bool) else one_of(value, name, (False, True))
-
-
 def asks_to_stop(callback: Callable[..., Any], *args: Any, **keywords: Any) -> bool:
     try:
         return bool(callback(*args, **keywords))
@@ -164,7 +160,7 @@ class Run:
             ValueError: if the objective gave no finite value.
             KeyboardInterrupt: on Ctrl-C, with the best point so far as its `result`.
         """
-        vectorized = as_flag(vectorized, "vectorized")
+        vectorized = one_of(vectorized, "vectorized", (False, True))
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable; got {callback!r}")
         if max_time is not None:

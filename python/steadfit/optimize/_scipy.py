@@ -142,7 +142,9 @@ def _has_gathered(result: Any, state: State) -> bool:
     first = history[np.isfinite(history).argmax()]
     worst = result.population_energies.max()
     with np.errstate(all="ignore"):
-        return bool(result.nit > _LEVEL[1] and worst - result.fun < _NEARLY_DOWN * (first - result.fun))
+        return bool(
+            result.nit > _LEVEL[1] and worst - result.fun < _NEARLY_DOWN * (first - result.fun)
+        )
 
 
 class _Counted:

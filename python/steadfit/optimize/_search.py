@@ -8,9 +8,9 @@ import numpy as np
 
 from .._arrays import Floats, as_floats
 from .._core.search import Method, State
-from .._settings import Seed, as_bounds, real_number, seed_from, whole_number
+from .._settings import Seed, as_bounds, one_of, real_number, seed_from, whole_number
 from ._result import Result
-from ._run import Rules, Run, as_flag
+from ._run import Rules, Run
 
 MAX_EVALS = 10**15
 MAX_GENERATIONS = 10**9
@@ -186,7 +186,7 @@ class Search:
             ValueError: if a setting is wrong, or is one that this search would ignore.
         """
         rules = Rules(
-            maximize=as_flag(maximize, "maximize"),
+            maximize=one_of(maximize, "maximize", (False, True)),
             max_evals=optional_count(max_evals, "max_evals", 1, MAX_EVALS),
             generations=self.generations,
             tolerance=None if tol is None else real_number(tol, "tol", 0, 1),

@@ -130,26 +130,29 @@ impl Pool {
     /// of the range, it goes halfway to the bound instead, to close in on an optimum there.
     pub fn breed(&mut self, recipes: &[Recipe], short_step: f64) {
         self.resize_batch(recipes.len());
-        if recipes.iter().all(|recipe| recipe.run == 1) {
-            vectorized!(simd => self.breed_with::<_, false>(simd, recipes, short_step));
-        } else {
-            vectorized!(simd => self.breed_with::<_, true>(simd, recipes, short_step));
+        // Each case gets a copy of the kernel with less left to decide.
+        match (recipes.iter().any(|recipe| recipe.run > 1), self.ranges.len()) {
+            (false, 1) => vectorized!(s => self.breed_with(s, recipes, short_step, false, 1)),
+            (false, n) => vectorized!(s => self.breed_with(s, recipes, short_step, false, n)),
+            (true, n) => vectorized!(s => self.breed_with(s, recipes, short_step, true, n)),
         }
         self.space.round(&mut self.genes[..recipes.len() * self.space.width()]);
     }
 
     #[inline(always)]
-    fn breed_with<S: Simd, const RUNS: bool>(
+    fn breed_with<S: Simd>(
         &mut self,
         simd: S,
         recipes: &[Recipe],
         short_step: f64,
+        has_runs: bool,
+        quads: usize,
     ) {
-        let (width, quads) = (self.space.width(), self.ranges.len());
+        let width = self.space.width();
         // As cells, the rows to read and the row to write can be cut out, and checked, just once.
         let slots = Cell::from_mut(&mut self.slots[..]).as_slice_of_cells();
-        let point = |slot: usize| &slots[slot * quads..slot * quads + quads];
-        let (ranges, genes) = (&self.ranges[..], &mut self.genes[..]);
+        let point = |slot: usize| &slots[slot * quads..][..quads];
+        let (ranges, genes) = (&self.ranges[..quads], &mut self.genes[..]);
         // A local copy stays in registers.
         let mut random = self.random.clone();
         let lanes = i64x4::from_slice(simd, &[0, 1, 2, 3]);
@@ -172,7 +175,7 @@ impl Pool {
 
                 let draws =
                     (u64x4::splat(simd, random.word()) >> shifts) & ((1 << CHANCE_BITS) - 1);
-                let is_sure = if RUNS {
+                let is_sure = if has_runs {
                     let wrapped =
                         past_first.simd_lt(0).select(past_first + width as i64, past_first);
                     wrapped.simd_lt(run as i64)
