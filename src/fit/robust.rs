@@ -40,7 +40,9 @@ pub fn scale(residuals: &mut [f64], fitted: usize) -> f64 {
     loop {
         let reach = magnitude * (THRESHOLD / MEDIAN_MAGNITUDE);
         let within = residuals.iter().filter(|&&r| r <= reach).count();
-        let middle = (fitted + within) / 2;
+        // A tight minority, such as a stuck sensor's samples, is not the bulk.
+        let bulk = fitted + free * 2 / 5;
+        let middle = if within < bulk { bulk } else { (fitted + within) / 2 };
         if middle <= rank + rank / 256 {
             return magnitude / MEDIAN_MAGNITUDE;
         }
@@ -81,6 +83,13 @@ pub fn quantum(values: &mut [f64]) -> f64 {
     let coarse = 4 * gaps().count() < 3 * values.len();
     let even = least == 1.0 || gaps().filter(|&gap| gap < 1.01 * least).count() >= 2;
     if coarse && even { least } else { 0.0 }
+}
+
+/// The middle of the narrowest range that holds a quarter of `values`, which is overwritten.
+pub fn mode(values: &mut [f64]) -> f64 {
+    sort(values);
+    let ranges = values.windows(values.len() / 4 + 1).map(|run| (run[run.len() - 1] - run[0], run[run.len() / 2]));
+    ranges.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, middle)| middle)
 }
 
 /// Marks the residuals beyond [`THRESHOLD`] scales, and any that are not finite.

@@ -64,7 +64,7 @@ impl Plan {
             |lead: &&Lead| kept(&lead.point.residuals, &task.missing).iter().all(|r| r.is_finite());
         let scales = leads.iter().filter(is_finite).map(|lead| refiner.scale(&lead.point));
         let loss = if self.robust {
-            Loss::cauchy(scales.fold(f64::MAX, f64::min))
+            Loss::cauchy(common_scale(task, scales))
         } else {
             Loss::Plain(Cost::Squared)
         };
@@ -88,7 +88,13 @@ impl Plan {
     }
 }
 
-fn lowest(losses: &[f64]) -> usize {
+/// The scale of the loss by which to compare fits with these scales. It has a floor, or a fit
+/// that is exact while the plant rests, and wrong elsewhere, would beat all that are merely good.
+pub fn common_scale(task: &Task, scales: impl Iterator<Item = f64>) -> f64 {
+    scales.fold(f64::MAX, f64::min).max(0.01 * output_bulk(task.data).1)
+}
+
+pub fn lowest(losses: &[f64]) -> usize {
     (0..losses.len()).min_by(|&a, &b| losses[a].total_cmp(&losses[b])).unwrap_or(0)
 }
 
@@ -182,12 +188,38 @@ pub fn explore_from(
         }
         confirmations += losses[incumbents..].iter().filter(ties).count();
         let best = lead.insert(rivals.swap_remove(winner));
+        if plan.robust && known.is_none() && winner >= incumbents && break_compromise(task, plan, &mut best.point)? {
+            confirmations = 0;
+        }
         masks = vec![plan.suspects(task, &best.point)];
         if confirmations >= confirmations_needed(task, &best.point, seedling.is_some()) {
             break;
         }
     }
     Ok(lead.expect("there is a first round"))
+}
+
+/// With very many outliers, a fit can settle between them and the regular samples, under a scale
+/// that is wide enough for both. This tries a narrow loss, and says whether that found the bulk.
+fn break_compromise(task: &Task, plan: Plan, point: &mut Point) -> Result<bool> {
+    let mut refiner = task.refiner(&[]);
+    let (scale, spread) = (refiner.scale(point), output_bulk(task.data).1);
+    if scale < 0.05 * spread {
+        return Ok(false);
+    }
+    let mut params = point.params.clone();
+    params[task.model.n_params()] += robust::mode(&mut robust::sample_of(&point.residuals, &task.missing));
+    let mut narrow = refiner.at(params)?;
+    refiner.descend(&mut narrow, Loss::cauchy(scale / 10.0), &task.missing, QUICK)?;
+    if refiner.scale(&narrow) > 0.6 * scale {
+        return Ok(false);
+    }
+    let narrow = plan.polish(task, &[], narrow.params)?;
+    let is_sharper = refiner.scale(&narrow) < 0.4 * scale;
+    if is_sharper {
+        *point = narrow;
+    }
+    Ok(is_sharper)
 }
 
 /// Many starts can agree on a fit that explains little, so such a fit needs more of them.

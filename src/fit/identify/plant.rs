@@ -20,6 +20,9 @@ use crate::simd::gram::add_gram;
 use crate::simd::sort::{median, select};
 use crate::{Result, Runtime};
 
+/// The samples at the start of a recording that mostly show its initial state.
+const EARLY: usize = 30;
+
 /// What every attempt at one fit shares.
 pub struct Task<'a> {
     pub model: &'a Model,
@@ -209,10 +212,9 @@ impl<'a> Plant<'a> {
 
     /// The range that a signal keeps to, but for a few samples at each end and the first ones.
     fn well_visited(&mut self, solution: &[f64], signal: usize) -> Result<(f64, f64)> {
-        const FIRST: usize = 30;
         let (mut values, nodes) = (Vec::new(), (signal + 1).saturating_sub(self.task.model.inputs));
         for (index, recording) in self.task.data.iter().enumerate() {
-            let first = FIRST.min(recording.len() / 8);
+            let first = EARLY.min(recording.len() / 8);
             self.run(solution, index, usize::MAX, nodes, |simulator, chunk| {
                 let skipped = first.saturating_sub(chunk.start).min(chunk.len());
                 values.extend(
@@ -291,12 +293,17 @@ impl Problem for Plant<'_> {
         let mut first = 0;
         for (index, recording) in data.iter().enumerate() {
             products.fill(0.0);
+            let mut reaches = vec![0.0; self.states.len()];
             self.run(solution, index, usize::MAX, model.nodes.len(), |simulator, chunk| {
                 sensitivity.advance(simulator, &chunk, has_state);
                 let (columns, stride) = sensitivity.output();
                 let (samples, steps) = (first + chunk.start..first + chunk.end, chunk.len());
                 columns[(count - 1) * stride..][..steps]
                     .copy_from_slice(&residuals[samples.clone()]);
+                let early = (model.last().known_from + EARLY).saturating_sub(chunk.start).min(steps);
+                for (reach, column) in reaches.iter_mut().zip(columns[shared * stride..].chunks(stride)) {
+                    *reach += column[..early].iter().map(|d| d * d).sum::<f64>();
+                }
                 padded[..steps].copy_from_slice(&weights[samples]);
                 padded[steps..].fill(0.0);
                 add_gram(
@@ -307,6 +314,10 @@ impl Problem for Plant<'_> {
                     &mut products,
                 );
             })?;
+            // If the first samples are missing, the state's faint echo must not be fitted by a huge state.
+            for (state, reach) in (shared..).zip(reaches) {
+                products[state * count + state] += 1e-10 * reach;
+            }
             normal.add(&products, count);
             first += recording.len();
         }

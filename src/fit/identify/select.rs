@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::data::{Recording, Units, excerpt, input_extents, output_bulk, resolution};
-use super::explore::{Lead, Plan, explore_from, seedling};
+use super::explore::{Lead, Plan, common_scale, explore_from, lowest, seedling};
 use super::pipeline::{self, Found};
 use super::plant::Task;
 use super::structure::{Family, NONLINEAR, Structure, guess_delays};
@@ -42,6 +42,15 @@ struct Trial {
     noise: f64,
     outliers: Vec<bool>,
     suspects: Vec<bool>,
+}
+
+impl Trial {
+    /// The held-out errors. A model with a long memory cannot be judged on the first samples, and
+    /// so that it gains nothing by that, it is charged twice the `usual` error there.
+    fn errors(&self, usual: impl Fn(usize) -> f64) -> Vec<f64> {
+        let charged = |(t, &error): (usize, &f64)| if error.is_nan() { 2.0 * usual(t) } else { error };
+        self.held_out.iter().enumerate().map(charged).collect()
+    }
 }
 
 struct Contest<'a> {
@@ -83,7 +92,7 @@ pub fn choose(
         earlier(|d| d.min(1)),
         earlier(|_| 0),
     ];
-    let orders = [(1, 0), (3, 0), (1, 1), (2, 2), (3, 3)];
+    let orders = [(1, 0), (3, 0), (8, 0), (24, 0), (1, 1), (2, 2), (3, 3)];
     let firsts = delays
         .iter()
         .flat_map(|delays| orders.map(|(taps, poles)| Structure::linear(delays, taps, poles)));
@@ -132,9 +141,11 @@ impl Contest<'_> {
         self.base.work.load(Ordering::Relaxed) as f64 / budget
     }
 
-    /// The trial with the least noise, whose view of the outliers serves for all.
+    /// The trial that explains the most, whose view of the outliers serves for all.
     fn sharpest(&self) -> Option<&Trial> {
-        self.trials.iter().min_by(|a, b| a.noise.total_cmp(&b.noise))
+        let scale = common_scale(self.base, self.trials.iter().map(|trial| trial.noise));
+        let loss = |trial: &Trial| Loss::cauchy(scale).of(&mut kept(&trial.errors(|_| scale), &self.base.missing));
+        self.trials.get(lowest(&self.trials.iter().map(loss).collect::<Vec<_>>()))
     }
 
     /// Tries the structures that are new, until `share` of the budget is spent.
@@ -251,20 +262,17 @@ impl Contest<'_> {
 
     /// Each trial with its mean squared held-out error: the best first, allowing for size.
     fn standings(&self) -> Vec<(usize, f64)> {
-        let mut skip = self.sharpest().map_or_else(Vec::new, |trial| trial.outliers.clone());
-        for trial in &self.trials {
-            skip.iter_mut().zip(&trial.held_out).for_each(|(skip, error)| *skip |= error.is_nan());
-        }
-        let squares = |trial: &Trial| {
-            kept(&trial.held_out, &skip).iter().map(|e| e * e).collect::<Vec<f64>>()
-        };
+        let sharpest = self.sharpest().expect("a model was fitted");
+        let skip: Vec<bool> = sharpest.outliers.iter().zip(&sharpest.held_out).map(|(&outlier, error)| outlier || !error.is_finite()).collect();
+        let errors = |trial: &Trial| kept(&trial.errors(|t| sharpest.held_out[t]), &skip);
+        let squares = |trial: &Trial| errors(trial).iter().map(|e| e * e).collect::<Vec<f64>>();
         let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len().max(1) as f64;
         let mut standings: Vec<_> =
             self.trials.iter().map(|trial| mean(&squares(trial))).enumerate().collect();
         standings.sort_by(|a, b| a.1.total_cmp(&b.1));
 
         // Among equals the simpler wins. The fewer independent errors there are, the more is equal.
-        let best = kept(&self.trials[standings[0].0].held_out, &skip);
+        let best = errors(&self.trials[standings[0].0]);
         let correlation = mean(&best.windows(2).map(|pair| pair[0] * pair[1]).collect::<Vec<_>>())
             / standings[0].1;
         let correlation = if correlation > 0.0 { correlation.min(1.0) } else { 0.0 };
