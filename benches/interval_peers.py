@@ -68,7 +68,9 @@ def expert(X, y, coverage):
 def mapie(X, y, coverage):
     """Conformalized quantile regression on LightGBM, with a third of the rows held out."""
     held = np.arange(len(y)) % 3 == 0
-    band = ConformalizedQuantileRegressor(boosting(objective="quantile"), confidence_level=coverage)
+    band = ConformalizedQuantileRegressor(
+        boosting(objective="quantile", alpha=0.5), confidence_level=coverage
+    )
     band.fit(X[~held], y[~held]).conformalize(X[held], y[held])
     return lambda X: np.sort(band.predict_interval(X, symmetric_correction=True)[1][:, :, 0])
 

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import steadfit as sf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -14,8 +15,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
-
-import steadfit as sf
 
 MAKERS = {
     "coverage": lambda **more: sf.IntervalRegressor(0.8, random_state=0, **more),
@@ -86,7 +85,7 @@ def test_far_rows_get_a_finite_ordered_band_and_are_marked(make):
     band = make().fit(X, y)
     far = np.array([[0.5, 0.5], [1e300, 0.5], [0.5, -1e308], [-3, 7]])
     lower, upper = band.predict_interval(far).T
-    assert np.all((-10 < lower) & (lower <= band.predict(far)) & (band.predict(far) <= upper))
+    assert np.all((lower > -10) & (lower <= band.predict(far)) & (band.predict(far) <= upper))
     assert np.all(upper < 10)
     assert band.is_extrapolated(far).tolist() == [False, True, True, True]
     assert not band.is_extrapolated(X).any()

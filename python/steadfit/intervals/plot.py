@@ -33,6 +33,7 @@ def plot_band(band: "BandEstimator", X: Any, y: Any, feature: int | str | None, 
         grid = np.linspace(along.min(), along.max(), 500)
         lower, centre, upper = band._three_curves(grid[:, None]).T
         ax.fill_between(grid, lower, upper, color="C0", alpha=0.3, lw=0, label="band", zorder=2)
+        ax.plot(grid, lower, grid, upper, color="C0", lw=0.8, zorder=3)
         ax.plot(grid, centre, color="C0", label="prediction", zorder=3)
     else:
         lower, centre, upper = band._three_curves(rows).T
@@ -42,8 +43,9 @@ def plot_band(band: "BandEstimator", X: Any, y: Any, feature: int | str | None, 
 
     outliers = band._band.outliers(rows, y, band._threads())
     crowded = len(rows) > _CROWD
+    grey = "0.6" if crowded else "0.25"
     style = {"ls": "", "markersize": 1.5 if crowded else 4, "rasterized": crowded, "zorder": 1}
-    ax.plot(along[~outliers], y[~outliers], marker=".", color="0.25", label="regular", **style)
+    ax.plot(along[~outliers], y[~outliers], marker=".", color=grey, label="regular", **style)
     ax.plot(along[outliers], y[outliers], marker="x", color="C3", label="outlier", **style)
     ax.set_xlabel("prediction" if feature is None else as_label(names[feature]))
     ax.set_ylabel("y" if response is None else as_label(response))

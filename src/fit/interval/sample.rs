@@ -86,9 +86,9 @@ impl<'a> Sample<'a> {
             self.centre = outputs;
             return;
         }
-        // A scale that is far too small at a stray row would make an outlier of it.
+        // The few rows at the far end of a feature can draw the scale anywhere.
         let values = sorted(self.regular.iter().take(SAMPLE).map(|&row| outputs[row]));
-        let [mut low, noisy, high] = [0.01, NOISY, 1.0]
+        let [mut low, noisy, high] = [0.01, NOISY, 0.995]
             .map(|share| quantile(&values, share).clamp(LOG_SCALES[0], LOG_SCALES[1]));
         if self.ties.pile.is_some() {
             // The piled rows would draw the scale to zero.
