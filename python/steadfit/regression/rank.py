@@ -113,7 +113,8 @@ class RankRegressor(Estimator):
 
     def predict(self, X: Any) -> Floats:
         """The fitted line's value at each row of `X`."""
-        return np.asarray(self._checked_rows(X) @ self.coef_ + self.intercept_)
+        fitted: Floats = self._checked_rows(X) @ self.coef_ + self.intercept_
+        return fitted
 
     @property
     def pvalues_(self) -> Floats:
