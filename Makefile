@@ -5,16 +5,22 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
 SOURCES := $(shell find src python/bindings -name '*.rs' -o -name '*.toml') Cargo.toml Cargo.lock
+# To test an installed wheel instead of the checkout, pass EXTENSION=.venv/ready.
 EXTENSION := .venv/built
 
-.PHONY: demo test lint wheel bench reference
+.PHONY: demo test test-oldest lint wheel bench reference
 
 demo: $(EXTENSION)
 	python examples/demo.py
 
 test: $(EXTENSION) .venv/group-test
-	cargo test --release --lib --locked
+	cargo test --lib --locked
 	pytest -n auto
+
+test-oldest: wheel
+	$(PYTHON) -m venv --clear target/oldest
+	$(BIN)/pip --python target/oldest install --quiet --group oldest --group test dist/*.whl
+	target/oldest/bin/pytest -n auto
 
 lint: $(EXTENSION) .venv/group-lint
 	cargo fmt --all --check
@@ -26,7 +32,8 @@ lint: $(EXTENSION) .venv/group-lint
 
 # Built from the sdist, and linked by zig against an old glibc so that it runs on any Linux.
 wheel: .venv/group-wheel
-	maturin build --release --sdist --locked --out dist $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+	rm -rf dist
+	$(BIN)/maturin build --release --sdist --locked --out dist $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
 
 bench: $(EXTENSION) .venv/group-bench
 	for race in benches/race_*.py; do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python $$race || exit; done
@@ -43,6 +50,6 @@ reference: $(EXTENSION)
 	$(BIN)/pip install --quiet --group $*
 	touch $@
 
-$(EXTENSION): $(SOURCES) pyproject.toml .venv/ready
+.venv/built: $(SOURCES) pyproject.toml .venv/ready
 	$(BIN)/maturin develop --release --locked --extras plot
 	touch $@

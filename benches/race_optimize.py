@@ -10,8 +10,9 @@ import genoxide as gx
 import numba
 import numpy as np
 import scipy.optimize
-import steadfit as sf
 from racing import best_times, duration, header, row
+
+import steadfit as sf
 
 RAND1 = {"strategy": "rand1bin", "mutation": 0.5, "recombination": 0.9}
 

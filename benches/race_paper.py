@@ -12,10 +12,11 @@ from functools import partial
 
 import genoxide
 import numpy as np
-import steadfit as sf
 from racing import best_times, duration, header, row
 from scipy.optimize import differential_evolution
 from scipy.signal import lfilter
+
+import steadfit as sf
 from steadfit._core.kernels import instruction_set
 
 F = CR = 0.9

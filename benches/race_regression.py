@@ -12,9 +12,10 @@ from functools import partial
 
 import numpy as np
 import statsmodels.api as sm
-import steadfit as sf
 from racing import best_times, data_dir, duration, header, row
 from scipy.optimize import curve_fit, differential_evolution
+
+import steadfit as sf
 
 
 def table(n, p, outliers=0.1, seed=0):

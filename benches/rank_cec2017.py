@@ -10,9 +10,10 @@ from pathlib import Path
 
 import minionpy
 import numpy as np
-import steadfit as sf
 from racing import header, row
 from scipy.stats import rankdata
+
+import steadfit as sf
 
 PEERS = ("LSRTDE", "jSO", "ARRDE")
 FUNCTIONS = (1, *range(3, 31))

@@ -5,9 +5,10 @@ import threading
 
 import numpy as np
 import pytest
-import steadfit as sf
 from scipy.signal import lfilter
-from steadfit._core import kernels
+
+import steadfit as sf
+from steadfit.identification._models import wired
 
 COSTS = {
     "wilcoxon": lambda e: np.sort(e) @ (np.arange(1, len(e) + 1) / (len(e) + 1) - 0.5) * 12**0.5,
@@ -73,7 +74,7 @@ def test_the_quick_filter_takes_only_what_needs_no_checking():
     params, u = np.array([1.0, 0.5]), np.arange(5000.0)
 
     def quick(params, u):
-        return kernels.filter_if_clean(params, u, 2, 1, 10_000, None)
+        return wired(sf.FIR(2, 1), 1).evaluate_if_clean(params, u, 10_000, None)
 
     np.testing.assert_array_equal(quick(params, u), lfilter([0, 1, 0.5], [1], u))
     assert quick(np.array([params, params]), u).shape == (2, 5000)

@@ -8,10 +8,11 @@ import weakref
 
 import numpy as np
 import pytest
-import steadfit as sf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, NonlinearConstraint, rosen
+
+import steadfit as sf
 from steadfit.optimize._methods import CLASSIC
 from steadfit.optimize._search import Options
 

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import steadfit as sf
 from scipy import LowLevelCallable
+
+import steadfit as sf
 
 BOX = [(-5, 5)] * 3
 CASES = {

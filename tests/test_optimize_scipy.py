@@ -6,10 +6,11 @@ import sys
 import numpy as np
 import pytest
 import scipy.optimize
-import steadfit as sf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import Bounds, NonlinearConstraint, rosen
+
+import steadfit as sf
 
 solve = sf.differential_evolution
 BOX = [(0, 2)] * 2

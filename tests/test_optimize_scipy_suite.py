@@ -3,6 +3,7 @@
 import inspect
 
 import pytest
+
 import steadfit as sf
 
 theirs = pytest.importorskip("scipy.optimize.tests.test__differential_evolution")

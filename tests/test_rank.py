@@ -7,13 +7,14 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-import steadfit as sf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linprog
 from sklearn.utils.estimator_checks import check_estimator
+
+import steadfit as sf
 from steadfit.regression.rank import SCORES
 
 RFIT_SCORES = {

@@ -17,4 +17,4 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: make test
+      - run: make lint test

@@ -4,9 +4,9 @@ use super::fir;
 use crate::model::Model;
 use crate::model::fir::fir_taps;
 use crate::model::simulator::{CHUNK, Layout, Simulator};
-use crate::simd::LANES;
 use crate::simd::shuffle::deinterleave;
-use crate::{Result, Runtime, vectorized};
+use crate::simd::{LANES, all_finite};
+use crate::{Result, Runtime, ensure, vectorized};
 
 /// Chunks between looks at the clock, for Ctrl-C.
 const CHUNKS_PER_CHECK: usize = 64;
@@ -29,6 +29,8 @@ pub fn evaluate(
     }
     let (count, len) = (model.n_params(), inputs.len() / model.inputs);
     let candidates = outputs.len() / len;
+    params.chunks(count.max(1)).try_for_each(|row| model.check(row))?;
+    ensure!(all_finite(inputs), "u must be finite");
     let layout =
         if model.n_states() > 0 && candidates > 1 { Layout::Candidates } else { Layout::Time };
     let width = layout as usize;

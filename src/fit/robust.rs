@@ -88,7 +88,9 @@ pub fn quantum(values: &mut [f64]) -> f64 {
 /// The middle of the narrowest range that holds a quarter of `values`, which is overwritten.
 pub fn mode(values: &mut [f64]) -> f64 {
     sort(values);
-    let ranges = values.windows(values.len() / 4 + 1).map(|run| (run[run.len() - 1] - run[0], run[run.len() / 2]));
+    let ranges = values
+        .windows(values.len() / 4 + 1)
+        .map(|run| (run[run.len() - 1] - run[0], run[run.len() / 2]));
     ranges.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, middle)| middle)
 }
 

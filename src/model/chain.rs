@@ -150,12 +150,13 @@ impl Model {
                 }
                 Ok(vec![signal])
             }
-            Block::Static(shape @ (Shape::Tanh | Shape::Piecewise { .. })) => {
-                sources.iter().map(|s| self.add_node(kernel(shape, 1)?, 0, vec![now(s)])).collect()
-            }
+            Block::Static(shape @ (Shape::Tanh | Shape::Piecewise { .. })) => sources
+                .iter()
+                .map(|s| self.add_node(kernel(shape, 1, 0)?, 0, vec![now(s)]))
+                .collect(),
             Block::Static(shape) => {
                 let taps = sources.iter().map(now).collect();
-                Ok(vec![self.add_node(kernel(shape, sources.len())?, 0, taps)?])
+                Ok(vec![self.add_node(kernel(shape, sources.len(), 0)?, 0, taps)?])
             }
             Block::Narx { ref lags, feedback, shape } => {
                 ensure!(
@@ -163,7 +164,11 @@ impl Model {
                     "the f of a NARX must be a Polynomial or an MLP"
                 );
                 let taps = taps(lags, sources)?;
-                Ok(vec![self.add_node(kernel(shape, feedback + taps.len())?, feedback, taps)?])
+                Ok(vec![self.add_node(
+                    kernel(shape, feedback + taps.len(), feedback)?,
+                    feedback,
+                    taps,
+                )?])
             }
         }
     }
@@ -300,10 +305,12 @@ fn taps(lags: &[Lags], sources: &[usize]) -> Result<Vec<Tap>> {
     Ok(taps)
 }
 
-fn kernel(shape: Shape, variables: usize) -> Result<Kernel> {
+fn kernel(shape: Shape, variables: usize, feedback: usize) -> Result<Kernel> {
     Ok(match shape {
         Shape::Tanh => Kernel::Tanh(Tanh),
-        Shape::Polynomial { degree } => Kernel::Polynomial(Polynomial::new(degree, variables)?),
+        Shape::Polynomial { degree } => {
+            Kernel::Polynomial(Polynomial::new(degree, variables, feedback)?)
+        }
         Shape::Piecewise { knots } => Kernel::Piecewise(Piecewise { knots }),
         Shape::Mlp(mlp) => Kernel::Mlp(mlp),
     })

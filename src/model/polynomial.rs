@@ -1,5 +1,7 @@
 //! A polynomial with a constant and all cross terms.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::chain::MAX_PARAMS;
@@ -14,10 +16,15 @@ pub struct Polynomial {
     terms: Vec<Vec<usize>>,
     /// For each term below the top degree, where its multiples by each variable are listed.
     multiples: Vec<Vec<usize>>,
+    /// The terms in fed-back variables alone, each as an earlier one of them times a variable.
+    fed_back: Vec<(usize, usize)>,
+    /// For each term, which of those it holds, and the term that is left.
+    parts: Vec<(usize, usize)>,
 }
 
 impl Polynomial {
-    pub fn new(degree: usize, variables: usize) -> Result<Self> {
+    /// The first `feedback` variables are past outputs.
+    pub fn new(degree: usize, variables: usize, feedback: usize) -> Result<Self> {
         let mut terms = vec![Vec::new()];
         let mut lower = 0;
         while terms[lower].len() < degree {
@@ -30,7 +37,8 @@ impl Polynomial {
                 "a polynomial of degree {degree} in {variables} variables has more than {MAX_PARAMS} terms"
             );
         }
-        let mut polynomial = Self { terms, multiples: Vec::new() };
+        let mut polynomial =
+            Self { terms, multiples: Vec::new(), fed_back: Vec::new(), parts: Vec::new() };
         let multiple = |term: &[usize], variable| {
             let mut product = [term, &[variable]].concat();
             product.sort_unstable();
@@ -40,7 +48,65 @@ impl Polynomial {
             .iter()
             .map(|term| (0..variables).map(|variable| multiple(term, variable)).collect())
             .collect();
+        let own: Vec<&Vec<usize>> =
+            polynomial.terms.iter().filter(|term| term.iter().all(|&v| v < feedback)).collect();
+        let place = |part: &[usize]| {
+            own.partition_point(|other| (other.len(), &other[..]) < (part.len(), part))
+        };
+        let factored = |term: &&Vec<usize>| {
+            term.split_last().map_or((0, 0), |(&last, rest)| (place(rest), last))
+        };
+        let split = |term: &Vec<usize>| {
+            let (own, rest) = term.split_at(term.partition_point(|&v| v < feedback));
+            (place(own), polynomial.index_of(rest))
+        };
+        (polynomial.fed_back, polynomial.parts) =
+            (own.iter().map(factored).collect(), polynomial.terms.iter().map(split).collect());
         Ok(polynomial)
+    }
+
+    /// [`Map::value`] for one candidate with feedback, sample after sample.
+    ///
+    /// Only the few terms in past outputs have to wait for the last sample. All that multiplies
+    /// them comes from the inputs, and is found for eight samples at once.
+    #[inline(always)]
+    pub fn filter<S: Simd>(
+        &self,
+        simd: S,
+        params: &[f64],
+        data: &mut [f64],
+        starts: &[usize],
+        steps: Range<usize>,
+    ) {
+        let one = Vector::splat(simd, 1.0);
+        let mut products = vec![one; self.terms.len()];
+        let mut weights = vec![one; self.fed_back.len()];
+        let mut powers = vec![1.0; self.fed_back.len()];
+        for first in steps.clone().step_by(LANES) {
+            weights.fill(Vector::splat(simd, 0.0));
+            for (index, (&(own, rest), coefficient)) in
+                self.parts.iter().zip(params.as_chunks::<LANES>().0).enumerate()
+            {
+                if own == 0 {
+                    let mut product = one;
+                    for &variable in &self.terms[index] {
+                        product *= load(simd, data, starts[variable] + first);
+                    }
+                    products[index] = product;
+                }
+                weights[own] =
+                    products[rest].mul_add(Vector::load_array_ref(simd, coefficient), weights[own]);
+            }
+            for t in first..steps.end.min(first + LANES) {
+                let lane = (t - first) % LANES;
+                let mut sum = weights[0][lane];
+                for (own, &(earlier, variable)) in self.fed_back.iter().enumerate().skip(1) {
+                    powers[own] = powers[earlier] * data[starts[variable] + t];
+                    sum += weights[own][lane] * powers[own];
+                }
+                data[starts[0] + 1 + t] = sum;
+            }
+        }
     }
 
     pub fn terms(&self) -> &[Vec<usize>] {

@@ -198,8 +198,14 @@ fn feed_back<S: Simd>(
     steps: Range<usize>,
 ) {
     let Wiring { params, starts, origin, width } = wiring;
-    if width == 1 && matches!(kernel, Kernel::AllPole(_)) {
-        return AllPole::filter(simd, params, data, starts, steps);
+    match kernel {
+        Kernel::AllPole(_) if width == 1 => {
+            return AllPole::filter(simd, params, data, starts, steps);
+        }
+        Kernel::Polynomial(map) if width == 1 => {
+            return map.filter(simd, params, data, starts, steps);
+        }
+        _ => {}
     }
     with_map!(kernel, map => {
         for t in steps {

@@ -7,12 +7,15 @@ use numpy::{
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use steadfit::Error;
 use steadfit::fit::evaluate::evaluate;
 use steadfit::fit::identify::{self, Experience, Fit, Recording, Settings};
 use steadfit::model::mlp::Mlp;
 use steadfit::model::{self, Block, Lags, Shape};
+use steadfit::simd::all_finite;
 
 use crate::boundary::{detached, elements, to_python};
+use crate::quick::{filled, plain, run};
 use crate::search::settings::method;
 
 /// A static function's name, its size, and a network's two activations.
@@ -160,16 +163,47 @@ impl Model {
         threads: Option<usize>,
     ) -> PyResult<()> {
         let (py, inputs, rows) = (u.py(), self.inputs(&u)?, elements(&params)?);
-        let [candidates, count] = [params.shape()[0], params.shape()[1]];
-        if outputs.shape() != [candidates, u.shape()[1]] {
-            return Err(PyValueError::new_err("outputs has the wrong shape"));
+        if params.shape() != [outputs.shape()[0], self.0.n_params()]
+            || outputs.shape()[1] != u.shape()[1]
+        {
+            return Err(PyValueError::new_err("params or outputs has the wrong shape"));
         }
         let mut outputs = outputs.try_readwrite()?;
         let outputs = outputs.as_slice_mut()?;
-        detached(py, threads, None, |runtime| {
-            (0..candidates).try_for_each(|row| self.0.check(&rows[row * count..][..count]))?;
-            evaluate(&self.0, rows, inputs, outputs, runtime)
-        })
+        detached(py, threads, None, |runtime| evaluate(&self.0, rows, inputs, outputs, runtime))
+    }
+
+    /// The output for one input, or `None` unless both arrays are plain, valid and of the right
+    /// shapes. On a short input, validation in Python would take longer than the simulation.
+    fn evaluate_if_clean<'py>(
+        &self,
+        params: &Bound<'py, PyAny>,
+        u: &Bound<'py, PyAny>,
+        most_outputs: usize,
+        threads: Option<usize>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let (py, model, count) = (u.py(), &self.0, self.0.n_params());
+        let (Some((params, shape)), Some((input, &[len]))) = (plain(params), plain(u)) else {
+            return Ok(None);
+        };
+        let fits = model.inputs == 1 && matches!(*shape, [last] | [_, last] if last == count);
+        if !fits || (params.len() / count).saturating_mul(len) > most_outputs || !all_finite(params)
+        {
+            return Ok(None);
+        }
+        let fill = |outputs: &mut [f64]| {
+            run(py, params.len() * len, threads, |runtime| {
+                match evaluate(model, params, input, outputs, runtime) {
+                    Err(Error::Invalid(_)) => Ok(false),
+                    outcome => outcome.map(|()| true),
+                }
+            })
+        };
+        let (outputs, is_valid) = match *shape {
+            [candidates, _] => filled(py, (candidates, len), fill)?,
+            _ => filled(py, len, fill)?,
+        };
+        Ok(is_valid.then_some(outputs))
     }
 
     fn identify<'py>(
@@ -183,11 +217,11 @@ impl Model {
     ) -> PyResult<Bound<'py, PyDict>> {
         let (data, settings) =
             (recordings_from(&recordings, self.0.inputs)?, settings_from(settings)?);
-        let run = if refine { identify::identify } else { identify::search_only };
+        let fit = if refine { identify::identify } else { identify::search_only };
         fields_of(
             py,
             detached(py, threads, progress.as_ref(), |runtime| {
-                run(&self.0, &data, &settings, runtime)
+                fit(&self.0, &data, &settings, runtime)
             })?,
         )
     }

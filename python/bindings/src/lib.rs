@@ -6,6 +6,7 @@ mod boundary;
 mod identify;
 mod interval;
 mod kernels;
+mod quick;
 mod regression;
 mod search;
 

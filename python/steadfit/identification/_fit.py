@@ -244,9 +244,12 @@ class Fit:
         native.check(params := numbers("params", native.n_params))
         samples = sum(len(y) for _, y in log.recordings)
         outliers = np.zeros(samples, dtype=bool)
-        outliers[[whole_number(t, "an outlier", 0, samples - 1) for t in content["outliers"]]] = True
+        outliers[[whole_number(t, "an outlier", 0, samples - 1) for t in content["outliers"]]] = (
+            True
+        )
         ranges = [
-            (low, high) for low, high in numbers("signal_ranges", native.n_signals, 2, finite=False).tolist()
+            (low, high)
+            for low, high in numbers("signal_ranges", native.n_signals, 2, finite=False).tolist()
         ]
         return cls(
             model,

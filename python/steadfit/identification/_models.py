@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from .._arrays import MAX_VALUES, Floats, as_floats, require_finite
 from .._core import identify as core
-from .._core import kernels
 from .._settings import one_of, thread_count, whole_number
 from ._signals import as_inputs, numbered
 
@@ -73,10 +72,10 @@ class Model:
         >>> FIR(2).evaluate([1.0, 0.5], [1, 0, 2]).tolist()
         [1.0, 0.5, 2.0]
         """
-        if type(self) is FIR and type(self.taps) is int and type(self.delay) is int:
-            # Checking a short input in Python would take longer than filtering it.
-            cores = thread_count(threads)
-            quick = kernels.filter_if_clean(params, u, self.taps, self.delay, MAX_VALUES, cores)
+        if type(u) is np.ndarray and u.ndim == 1:
+            # Checking a short input in Python would take longer than simulating it.
+            cores = None if threads is None else thread_count(threads)
+            quick = wired(self, 1).evaluate_if_clean(params, u, MAX_VALUES, cores)
             if quick is not None:
                 return quick
         inputs = as_inputs(u)
@@ -313,7 +312,7 @@ class NARX(Block):
     na: int = 2
     nb: PerInput = 3
     delay: PerInput = 0
-    f: Polynomial | MLP = Polynomial(3)  # noqa: RUF009 (it is immutable)
+    f: Polynomial | MLP = Polynomial(3)
     _LIMITS: ClassVar = {
         "na": (0, _MAX_ORDER, False),
         "nb": (1, _MAX_TAPS, True),

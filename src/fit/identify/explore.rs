@@ -188,7 +188,11 @@ pub fn explore_from(
         }
         confirmations += losses[incumbents..].iter().filter(ties).count();
         let best = lead.insert(rivals.swap_remove(winner));
-        if plan.robust && known.is_none() && winner >= incumbents && break_compromise(task, plan, &mut best.point)? {
+        if plan.robust
+            && known.is_none()
+            && winner >= incumbents
+            && break_compromise(task, plan, &mut best.point)?
+        {
             confirmations = 0;
         }
         masks = vec![plan.suspects(task, &best.point)];
@@ -208,7 +212,8 @@ fn break_compromise(task: &Task, plan: Plan, point: &mut Point) -> Result<bool> 
         return Ok(false);
     }
     let mut params = point.params.clone();
-    params[task.model.n_params()] += robust::mode(&mut robust::sample_of(&point.residuals, &task.missing));
+    params[task.model.n_params()] +=
+        robust::mode(&mut robust::sample_of(&point.residuals, &task.missing));
     let mut narrow = refiner.at(params)?;
     refiner.descend(&mut narrow, Loss::cauchy(scale / 10.0), &task.missing, QUICK)?;
     if refiner.scale(&narrow) > 0.6 * scale {

@@ -300,8 +300,11 @@ impl Problem for Plant<'_> {
                 let (samples, steps) = (first + chunk.start..first + chunk.end, chunk.len());
                 columns[(count - 1) * stride..][..steps]
                     .copy_from_slice(&residuals[samples.clone()]);
-                let early = (model.last().known_from + EARLY).saturating_sub(chunk.start).min(steps);
-                for (reach, column) in reaches.iter_mut().zip(columns[shared * stride..].chunks(stride)) {
+                let early =
+                    (model.last().known_from + EARLY).saturating_sub(chunk.start).min(steps);
+                for (reach, column) in
+                    reaches.iter_mut().zip(columns[shared * stride..].chunks(stride))
+                {
                     *reach += column[..early].iter().map(|d| d * d).sum::<f64>();
                 }
                 padded[..steps].copy_from_slice(&weights[samples]);

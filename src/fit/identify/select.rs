@@ -6,6 +6,7 @@ use super::data::{Recording, Units, excerpt, input_extents, output_bulk, resolut
 use super::explore::{Lead, Plan, common_scale, explore_from, lowest, seedling};
 use super::pipeline::{self, Found};
 use super::plant::Task;
+use super::start::Starter;
 use super::structure::{Family, NONLINEAR, Structure, guess_delays};
 use super::suspects::first_suspects;
 use super::uncertainty::is_excited;
@@ -48,7 +49,8 @@ impl Trial {
     /// The held-out errors. A model with a long memory cannot be judged on the first samples, and
     /// so that it gains nothing by that, it is charged twice the `usual` error there.
     fn errors(&self, usual: impl Fn(usize) -> f64) -> Vec<f64> {
-        let charged = |(t, &error): (usize, &f64)| if error.is_nan() { 2.0 * usual(t) } else { error };
+        let charged =
+            |(t, &error): (usize, &f64)| if error.is_nan() { 2.0 * usual(t) } else { error };
         self.held_out.iter().enumerate().map(charged).collect()
     }
 }
@@ -144,7 +146,9 @@ impl Contest<'_> {
     /// The trial that explains the most, whose view of the outliers serves for all.
     fn sharpest(&self) -> Option<&Trial> {
         let scale = common_scale(self.base, self.trials.iter().map(|trial| trial.noise));
-        let loss = |trial: &Trial| Loss::cauchy(scale).of(&mut kept(&trial.errors(|_| scale), &self.base.missing));
+        let loss = |trial: &Trial| {
+            Loss::cauchy(scale).of(&mut kept(&trial.errors(|_| scale), &self.base.missing))
+        };
         self.trials.get(lowest(&self.trials.iter().map(loss).collect::<Vec<_>>()))
     }
 
@@ -228,21 +232,19 @@ impl Contest<'_> {
         let mut held_out = vec![f64::NAN; folds.len()];
         for fold in 0..FOLDS {
             let is_held: Vec<bool> = folds.iter().map(|&own| own == Some(fold)).collect();
-            // A network remembers the held-out samples through a refit, so it grows afresh.
+            // A refit remembers whatever only the held-out samples decide. So a network grows
+            // afresh, and any other model forgets its linear parameters.
+            let skip = either(&is_held, &unusable);
             let mut refit = if model.has_network() {
                 let plan =
                     Plan { rounds: 1, seed: self.plan.seed.wrapping_add(fold as u64), ..self.plan };
                 explore_from(&task.without(&is_held), plan, Some(&outliers), seedling.as_ref())?
                     .point
             } else {
-                point.clone()
+                refiner
+                    .at(Starter::new(&task, &skip, Cost::Squared).resolved(point.params.clone())?)?
             };
-            refiner.descend(
-                &mut refit,
-                Loss::Plain(Cost::Squared),
-                &either(&is_held, &unusable),
-                REFIT,
-            )?;
+            refiner.descend(&mut refit, Loss::Plain(Cost::Squared), &skip, REFIT)?;
             for t in (0..folds.len()).filter(|&t| is_held[t]) {
                 held_out[t] =
                     if refit.residuals[t].is_nan() { f64::INFINITY } else { refit.residuals[t] };
@@ -263,7 +265,12 @@ impl Contest<'_> {
     /// Each trial with its mean squared held-out error: the best first, allowing for size.
     fn standings(&self) -> Vec<(usize, f64)> {
         let sharpest = self.sharpest().expect("a model was fitted");
-        let skip: Vec<bool> = sharpest.outliers.iter().zip(&sharpest.held_out).map(|(&outlier, error)| outlier || !error.is_finite()).collect();
+        let skip: Vec<bool> = sharpest
+            .outliers
+            .iter()
+            .zip(&sharpest.held_out)
+            .map(|(&outlier, error)| outlier || !error.is_finite())
+            .collect();
         let errors = |trial: &Trial| kept(&trial.errors(|t| sharpest.held_out[t]), &skip);
         let squares = |trial: &Trial| errors(trial).iter().map(|e| e * e).collect::<Vec<f64>>();
         let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len().max(1) as f64;

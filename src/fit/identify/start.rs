@@ -177,6 +177,15 @@ impl<'a> Starter<'a> {
         Ok(self.cost.of(&mut kept(&self.residuals, self.skip)))
     }
 
+    /// `solution`, with the entries in which the output is linear forgotten and solved for afresh.
+    pub fn resolved(&mut self, mut solution: Vec<f64>) -> Result<Vec<f64>> {
+        if !self.solved.is_empty() {
+            solution[self.solved.clone()].fill(0.0);
+            self.solve(&mut solution)?;
+        }
+        Ok(solution)
+    }
+
     /// The solution that does what `start` does for the `simpler` model, as nearly as it can.
     pub fn grow(&mut self, simpler: &Simpler, start: &Start, seed: u64) -> Result<Start> {
         let (task, mut rng) = (self.plant.task, Xoshiro256PlusPlus::seed_from_u64(seed));
@@ -221,10 +230,7 @@ impl<'a> Starter<'a> {
                 _ => {}
             }
         }
-        if !self.solved.is_empty() {
-            self.solve(&mut solution)?;
-        }
-        Ok(Start { solution, history: start.history.clone() })
+        Ok(Start { solution: self.resolved(solution)?, history: start.history.clone() })
     }
 }
 

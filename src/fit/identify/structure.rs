@@ -84,7 +84,12 @@ impl Structure {
             let leap = (delay / 6).max(2) as isize;
             let mut moves = vec![(1, 0), (-1, 0), (1, -1), (-1, 1), (0, 1), (0, -1)];
             if self.family == Family::Linear {
-                moves.extend([(0, leap), (0, -leap), ((count / 2).max(2) as isize, 0), (-(count as isize) / 4, 0)]);
+                moves.extend([
+                    (0, leap),
+                    (0, -leap),
+                    ((count / 2).max(2) as isize, 0),
+                    (-(count as isize) / 4, 0),
+                ]);
             }
             for (taps, shift) in moves {
                 let mut moved = self.clone();
