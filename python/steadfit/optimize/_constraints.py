@@ -37,7 +37,8 @@ class Constraint:
             raise ValueError(f"a constraint gives {values.shape[-1]} values, unlike its lb or ub")
         with np.errstate(all="ignore"):
             # `fmax` passes over the NaN that an infinite value makes with an infinite limit.
-            return np.maximum(np.fmax(self.low - values, values - self.high), 0.0)
+            beyond: Floats = np.fmax(self.low - values, values - self.high)
+            return np.maximum(beyond, 0.0)
 
 
 def _as_constraint(given: Any, by_columns: bool) -> Constraint:
