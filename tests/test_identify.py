@@ -62,6 +62,28 @@ def test_with_no_model_the_simplest_right_one_is_chosen(name):
     assert fit.ranking[0][0] == fit.model and "Ranking" in fit.summary()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_one_step_response_is_enough_to_choose_a_model(seed):
+    u = np.repeat([0.0, 1.0], [50, 150])
+    clean = lfilter([0, 0, 0, 0.1], [1, -0.9], u)
+    fit = sf.identify(u, spoil(clean, np.random.default_rng(seed))[0], rng=0)
+    assert np.std(fit.simulate(u) - clean) < 0.02
+
+
+@pytest.mark.parametrize("fault", ["one side", "dropouts", "stuck at the start"])
+def test_a_fit_does_not_settle_between_the_outliers_and_the_bulk(fault):
+    u, y, _ = log(length=1000, share=0)
+    rng = np.random.default_rng(1)
+    hit = rng.permutation(1000) < 450
+    spoilt = {
+        "one side": y + hit * rng.uniform(0, 40, 1000),
+        "dropouts": y * ~hit,
+        "stuck at the start": np.where(np.arange(1000) < 200, 50, y),
+    }
+    fit = sf.identify(u, spoilt[fault], OE, rng=0)
+    assert_allclose([*fit.params, fit.offset], [*PARAMS, 0], atol=0.03)
+
+
 def test_a_long_delay_is_found():
     u, y, _ = log(plant=lambda u: lfilter([0] * 37 + [1], [1, -0.8], u))
     assert sf.identify(u, y, rng=0).model == sf.OE(1, 1, 37)

@@ -104,7 +104,8 @@ def test_instruction_sets_agree():
         for model in (sf.FIR(5), sf.OE(2, 2) >> sf.Tanh(), sf.NARX(1, 1, f=sf.MLP(2))):
             for length in (90, 700):
                 search = sf.DE("rand1bin", 20, 10)
-                print(sf.identify(u[:length], y[:length], model, search=search, refine=False, rng=0).cost)
+                data = u[:length], y[:length]
+                print(sf.identify(*data, model, search=search, refine=False, rng=0).cost)
     """
     best, avx2, baseline = (
         run(code, STEADFIT_SIMD=name).stdout for name in ("", "avx2", "baseline")

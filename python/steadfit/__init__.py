@@ -34,7 +34,8 @@ else:
     _EXPORTS = {
         "._files": "load",
         "._norm": "wilcoxon_norm",
-        ".identification": "FIR MLP NARX OE Chain Fit Model PiecewiseLinear Polynomial Tanh identify",
+        ".identification": "identify Fit Model Chain "
+        "FIR OE Tanh Polynomial PiecewiseLinear MLP NARX",
         ".intervals": "EnvelopeRegressor IntervalRegressor",
         ".optimize": "DE GA Result Run differential_evolution",
         ".regression.curve": "Curve fit_curve",

@@ -20,13 +20,9 @@ def as_floats(values: Any, name: str, most: int = MAX_VALUES) -> Floats:
 
     It may share memory with `values`, so never write to it, and copy it to keep it.
     """
-    if type(values) is np.ndarray:
-        if (
-            values.dtype is _FLOAT64
-            and 0 < values.size <= most
-            and (f := values.flags).c_contiguous
-            and f.aligned
-        ):
+    if type(values) is np.ndarray and values.dtype is _FLOAT64 and 0 < values.size <= most:
+        flags = values.flags
+        if flags.c_contiguous and flags.aligned:
             return values
     try:
         array = np.asarray(values)
@@ -35,7 +31,7 @@ def as_floats(values: Any, name: str, most: int = MAX_VALUES) -> Floats:
     if array.size > most:
         raise ValueError(f"{name} has {array.size:,} values, and the limit is {most:,}")
     if isinstance(values, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(values), np.nan, as_floats(array, name))
+        return np.where(values.mask, np.nan, as_floats(array, name))
     if array.dtype.kind == "O":
         array = _from_objects(values, array, name)
     if array.dtype.kind in _NOT_REAL:

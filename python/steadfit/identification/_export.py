@@ -30,10 +30,8 @@ def _transfer(fit: "Fit", block: int | None) -> tuple[Floats, Floats]:
         if isinstance(link, Filter)
     )
     for (b,), f in others:
-        numerators, denominator = (
-            [np.convolve(each, b) for each in numerators],
-            np.convolve(denominator, f),
-        )
+        numerators = [np.convolve(each, b).astype(float) for each in numerators]
+        denominator = np.convolve(denominator, f).astype(float)
     length = max(map(len, [*numerators, denominator]))
     padded = np.array(
         [np.pad(each, (0, length - len(each))) for each in [*numerators, denominator]]

@@ -35,7 +35,7 @@ class Fit:
         cost_name: Which cost that is.
         history: The best cost after each generation of the search, and then after any refinement.
         dt: The sample time, or None.
-        ranking: If the model was chosen, each `(model, held-out RMS error)` tried, the chosen first.
+        ranking: If the model was chosen, each `(model, held-out RMS error)`, the best first.
     """
 
     def __init__(

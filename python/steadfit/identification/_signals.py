@@ -117,9 +117,9 @@ def sample_time(y: Any) -> float | None:
         uneven = np.abs(steps - step) > step / 2
         if uneven.any():
             warnings.warn(
-                f"the time index of y is uneven at {series.index[uneven.argmax() + 1]}, but rows are "
-                "taken as evenly spaced: resample with NaN for missing outputs, or split the log "
-                "into a list of recordings",
+                f"the time index of y is uneven at {series.index[uneven.argmax() + 1]}, but rows "
+                "are taken as evenly spaced: resample with NaN for missing outputs, or split the "
+                "log into a list of recordings",
                 stacklevel=3,
             )
     return step

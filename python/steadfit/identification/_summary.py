@@ -1,5 +1,6 @@
 """A fit in words: its equation, its parameters and tests of its residuals."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,7 +52,7 @@ def summary(fit: "Fit") -> str:
     ]
     if fit.ranking:
         ranks = [(repr(model), f"{score:.4g}") for model, score in fit.ranking[:_RANKS_SHOWN]]
-        title = f"Ranking of {len(fit.ranking)} models (the simplest of equals first)"
+        title = f"Ranking of {len(fit.ranking)} models (by error, allowing for size)"
         sections.append(_table([(title, "Held-out RMS error"), *ranks]))
     return Text("\n\n".join("\n".join(lines) for lines in sections))
 
@@ -62,7 +63,7 @@ def _error(error: float) -> str:
     return {0.0: "fixed", np.inf: "undetermined"}.get(error, f"{error:.2g}")
 
 
-def _table(rows: list[tuple[str, ...]]) -> list[str]:
+def _table(rows: Sequence[tuple[str, ...]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
@@ -107,7 +108,8 @@ def _right_sides(block: Block, params: Floats, signals: list[str], own: str) -> 
         terms = [(c, lagged(name, lag)) for name, row in weights for lag, c in enumerate(row)]
         return [_sum([c for c, _ in terms], [term for _, term in terms])]
     if isinstance(block, NARX):
-        block, variables = block.f, block._regressors(signals, own)
+        variables = block._regressors(signals, own)
+        block = block.f
     if isinstance(block, Polynomial):
         return [_sum(params, block._names(variables))]
     if isinstance(block, MLP):
@@ -169,7 +171,7 @@ def _residual_tests(fit: "Fit") -> list[tuple[str, ...]]:
         if whole.min() == whole.max():
             continue
         # Bartlett's variance, since both signals may be coloured; the largest lag is tested.
-        variance = max(2 * own @ _correlation(signal, signal, lags) - 1, 1.0) / len(whole)
+        variance = max(2 * float(own @ _correlation(signal, signal, lags)) - 1, 1.0) / len(whole)
         largest = np.abs(_correlation(errors, signal, lags)).max()
         p_value = min(1.0, 2 * (lags + 1) * stats.norm.sf(largest / np.sqrt(variance)))
         verdict = (

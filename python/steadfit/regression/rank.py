@@ -125,7 +125,8 @@ class RankRegressor(Estimator):
     def covariance_(self) -> Floats:
         """The covariance matrix of the intercept and the coefficients, in that order."""
         stderr = np.append(self.intercept_stderr_, self.stderr_)
-        return np.asarray(stderr[:, None] * self._correlation * stderr)
+        covariance: Floats = stderr[:, None] * self._correlation * stderr
+        return covariance
 
     def conf_int(self, level: float = 0.95, *, intercept: bool = False) -> Floats:
         """Confidence intervals for the coefficients.

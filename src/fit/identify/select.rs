@@ -14,6 +14,7 @@ use super::{Fit, Settings, check};
 use crate::cost::Cost;
 use crate::fit::loss::Loss;
 use crate::fit::refine::{Effort, Point, Problem, either, kept};
+use crate::fit::robust::THRESHOLD;
 use crate::model::Block;
 use crate::{Error, Result, Runtime, ensure};
 
@@ -59,6 +60,8 @@ struct Contest<'a> {
     /// The data, under a model that is of no account.
     base: &'a Task<'a>,
     plan: Plan,
+    /// The samples that stand out from their neighbours.
+    spikes: Vec<bool>,
     tried: Vec<Vec<Block>>,
     trials: Vec<Trial>,
 }
@@ -81,10 +84,15 @@ pub fn choose(
     let standard = units.apply(data);
     let part = excerpt(&standard, 3000.max(samples / 64)).unwrap_or(standard);
     let base = Task::new(&gain_only, &part, resolution(bulk) / units.output.gain, runtime);
-    let mut contest =
-        Contest { base: &base, plan: settings.plan(4), tried: Vec::new(), trials: Vec::new() };
-
-    let guessed = guess_delays(&part, &either(&first_suspects(&base)[0], &base.missing), runtime)?;
+    let spikes = first_suspects(&base).pop().expect("there is a guess");
+    let guessed = guess_delays(&part, &either(&spikes, &base.missing), runtime)?;
+    let mut contest = Contest {
+        base: &base,
+        plan: settings.plan(4),
+        spikes,
+        tried: Vec::new(),
+        trials: Vec::new(),
+    };
     let earlier =
         |by: fn(usize) -> usize| guessed.iter().map(|&delay| by(delay)).collect::<Vec<_>>();
     let delays = [
@@ -265,12 +273,15 @@ impl Contest<'_> {
     /// Each trial with its mean squared held-out error: the best first, allowing for size.
     fn standings(&self) -> Vec<(usize, f64)> {
         let sharpest = self.sharpest().expect("a model was fitted");
-        let skip: Vec<bool> = sharpest
-            .outliers
-            .iter()
-            .zip(&sharpest.held_out)
-            .map(|(&outlier, error)| outlier || !error.is_finite())
-            .collect();
+        // A flexible model can fit a spike, and so not flag it, but it cannot predict one.
+        let is_spike = |t: usize| {
+            self.plan.robust
+                && self.spikes[t]
+                && sharpest.held_out[t].abs() > THRESHOLD * sharpest.noise
+        };
+        let is_unfit =
+            |t: usize| sharpest.outliers[t] || !sharpest.held_out[t].is_finite() || is_spike(t);
+        let skip: Vec<bool> = (0..self.spikes.len()).map(is_unfit).collect();
         let errors = |trial: &Trial| kept(&trial.errors(|t| sharpest.held_out[t]), &skip);
         let squares = |trial: &Trial| errors(trial).iter().map(|e| e * e).collect::<Vec<f64>>();
         let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len().max(1) as f64;

@@ -9,7 +9,7 @@ use crate::simd::sort::select;
 /// Samples on each side in the running median.
 const REACH: usize = 4;
 
-/// The spikes, and the spikes together with all that is far from the usual level. Only the input
+/// The spikes together with all that is far from the usual level, and the spikes alone. Only the input
 /// can tell a stuck sensor from a step response, so both guesses get a start.
 pub fn first_suspects(task: &Task) -> Vec<Vec<bool>> {
     let mut jumps = Vec::with_capacity(task.measured.len());
