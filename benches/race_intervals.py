@@ -26,14 +26,15 @@ def race(title, ours, peers, seconds=0.5):
     row(title, duration(times["one"]), duration(times["two"]), *cells)
 
 
+def fit_band(X, y, threads):
+    sf.IntervalRegressor(0.9, random_state=0, n_jobs=threads).fit(X, y)
+
+
 def race_fits(cases):
     header("IntervalRegressor.fit, 20% outliers", "1 thread", "2 threads", *PEERS)
     for title, (X, y, *_) in cases.items():
-
-        def ours(threads, X=X, y=y):
-            sf.IntervalRegressor(0.9, random_state=0, n_jobs=threads).fit(X, y)
-
-        race(title, ours, {name: partial(fit, X, y, 0.9) for name, fit in PEERS.items()})
+        peers = {name: partial(fit, X, y, 0.9) for name, fit in PEERS.items()}
+        race(title, partial(fit_band, X, y), peers)
 
 
 def coverage():
@@ -50,8 +51,11 @@ def coverage():
 
 def large():
     rng = np.random.default_rng(0)
-    sizes = (50_000, 1), (50_000, 10), (1_000_000, 1)
-    race_fits({f"{n:,} x {d}": synthetic(rng, n, 0.2, features=d) for n, d in sizes})
+    race_fits({f"50,000 x {d}": synthetic(rng, 50_000, 0.2, features=d) for d in (1, 10)})
+    header("Too large for the peers", "1 thread", "2 threads")
+    for features in 1, 10:
+        X, y, *_ = synthetic(rng, 1_000_000, 0.2, features=features)
+        race(f"1,000,000 x {features}", partial(fit_band, X, y), {})
 
 
 def sigmoid(sums):

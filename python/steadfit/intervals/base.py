@@ -50,7 +50,8 @@ class BandEstimator(Estimator):
         """
         # A fit that fails must not leave the old band under the new columns' names.
         for name in ("_band", "outliers_", "feature_ranges_"):
-            vars(self).pop(name, None)
+            if hasattr(self, name):
+                delattr(self, name)
         self._checked_settings()
         X, y = self._checked_pairs(X, y, reset=True)
         with progress_bar(type(self).__name__) as progress:

@@ -91,14 +91,14 @@ fn eliminate<S: Simd>(
         let mut factor = 0.0;
         for top in (first..end).step_by(TILE) {
             let mut sums = [load(simd, column, top); VECTORS];
-            for n in 1..VECTORS {
-                sums[n] = load(simd, column, top + n * LANES);
+            for (n, sum) in sums.iter_mut().enumerate() {
+                *sum = load(simd, column, top + n * LANES);
             }
             // A row of the inverse is zero up to its own column.
             for earlier in done[top.saturating_sub(size) * height..].chunks_exact(height) {
                 let (multiple, tile) = (-earlier[j], &earlier[top..top + TILE]);
-                for n in 0..VECTORS {
-                    sums[n] = load(simd, tile, n * LANES).mul_add(multiple, sums[n]);
+                for (n, sum) in sums.iter_mut().enumerate() {
+                    *sum = load(simd, tile, n * LANES).mul_add(multiple, *sum);
                 }
             }
             if top == first {
@@ -108,8 +108,8 @@ fn eliminate<S: Simd>(
                 }
                 factor = 1.0 / pivot.sqrt();
             }
-            for n in 0..VECTORS {
-                store(sums[n] * factor, column, top + n * LANES);
+            for (n, &sum) in sums.iter().enumerate() {
+                store(sum * factor, column, top + n * LANES);
             }
         }
         column[first..j].fill(0.0);

@@ -196,8 +196,8 @@ fn add_rows<S: Simd>(
         }
     }
     tally.inside += f64::from(count.reduce_sum());
-    for kind in 0..3 {
-        tally.squares[kind] += f64::from(squares[kind].reduce_sum());
+    for (total, lanes) in tally.squares.iter_mut().zip(&squares) {
+        *total += f64::from(lanes.reduce_sum());
     }
 }
 

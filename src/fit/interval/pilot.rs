@@ -7,14 +7,15 @@ use super::Generator;
 use super::grow::{Growth, STEPS};
 use super::likelihood::{Noise, Part};
 use super::sample::{DOFS, Sample};
+use super::table::range;
 use super::train::{FEW_INPUTS, Learner};
 use super::units::{quantile, sorted};
 use crate::Result;
 
 /// What a parameter costs in log-likelihood once the outliers are out: half more than Akaike's.
 const PRICE: f64 = 1.5;
-/// The lead in log-likelihood that the convex start needs, as it can bend to a few outliers.
-const CONVEX_HANDICAP: f64 = 8.0;
+/// The lead in log-likelihood that a start needs over one that bends less readily to outliers.
+const HANDICAP: f64 = 8.0;
 /// The robust start looks no finer than about 1% of the spread of y, lest it fit one stretch
 /// perfectly and give up on the others.
 const LEAST_LEVEL: f64 = -4.5;
@@ -45,13 +46,10 @@ impl Pilot {
         sample.adopt(Part::Centre, &centre.network)?;
 
         let level = centre.noise.level;
-        let (residuals, reach) = (sorted(sample.residuals()), 50.0 * libm::exp(level));
-        let width = quantile(&residuals, 1.0).min(reach) - quantile(&residuals, 0.0).max(-reach);
-        let outliers = Some((0.2, width.max(reach / 4.0)));
-        let mixture = Noise { outliers, ..Noise::student(MIXTURE_DOF, 0.0) };
+        let noise = Noise { level: 0.0, ..mixture(sample, level) };
         let growth = Growth { price, most_params: most_params(sample, Part::LogScale) };
         let problem = sample.problem(Part::LogScale, &sample.regular);
-        let start = Learner::new(level, mixture, sample.table.columns);
+        let start = Learner::new(level, noise, sample.table.columns);
         let log_scale = start.grown(&problem, growth, rng)?;
         sample.adopt(Part::LogScale, &log_scale.network)?;
 
@@ -92,22 +90,36 @@ impl Pilot {
     }
 }
 
+/// Student's t with a uniform density of outliers over the residuals, but for the farthest.
+fn mixture(sample: &Sample, level: f64) -> Noise {
+    let [low, high] = range(&sample.residuals().collect::<Vec<_>>());
+    let reach = 50.0 * libm::exp(level);
+    let width = (high.min(reach) - low.max(-reach)).max(reach / 4.0);
+    Noise { outliers: Some((0.2, width)), ..Noise::student(MIXTURE_DOF, level) }
+}
+
 /// Cauchy's loss holds on to the regular rows even where most rows are outliers, but can give up
-/// on a step or a peak. A convex loss has the opposite faults. So a network grows under each.
+/// on a step or a peak. A convex loss has the opposite faults. A mixture holds on best of all,
+/// if the inputs are few. So a network grows under each, and the likeliest goes on.
 fn robust_centre(sample: &Sample, price: f64, rng: &mut Generator) -> Result<Learner> {
     let problem = sample.problem(Part::Centre, &sample.regular);
     let growth = Growth { price, most_params: most_params(sample, Part::Centre) };
     let typical = quantile(&sorted(sample.residuals().map(f64::abs)), 0.5);
     let level = libm::log(typical).max(-3.0);
-    let seeds: [u64; 2] = rng.random();
-    let rivals = sample.runtime.map(2e3 * sample.rows() as f64, seeds.len(), |index| {
-        let noise =
-            Noise { convex: index == 1, least_level: LEAST_LEVEL, ..Noise::student(1.0, level) };
+    let cauchy = Noise { least_level: LEAST_LEVEL, ..Noise::student(1.0, level) };
+    let mut starts = vec![cauchy, Noise { convex: true, ..cauchy }];
+    if sample.inputs() <= FEW_INPUTS {
+        starts.push(Noise { least_level: LEAST_LEVEL, ..mixture(sample, level) });
+    }
+    let handicaps = [HANDICAP, 2.0 * HANDICAP, 0.0];
+    let seeds: [u64; 3] = rng.random();
+    let rivals = sample.runtime.map(2e3 * sample.rows() as f64, starts.len(), |index| {
+        let noise = starts[index];
         let start = Learner::new(0.0, noise, sample.table.columns);
         let mut rival =
             start.grown(&problem, growth, &mut Generator::seed_from_u64(seeds[index]))?;
-        if noise.convex {
-            rival.noise.convex = false;
+        if index > 0 {
+            rival.noise = Noise { level: rival.noise.level, ..cauchy };
             rival.train(&problem, STEPS)?;
         }
         // Cauchy's tails would give credit for running through a mere cloud of outliers.
@@ -115,7 +127,7 @@ fn robust_centre(sample: &Sample, price: f64, rng: &mut Generator) -> Result<Lea
         let outliers = Some((0.2, 30.0 * libm::exp(level)));
         let judge = Noise { outliers, ..Noise::student(DOFS[DOFS.len() - 1], level + 0.3) };
         let outputs = rival.network.outputs(&problem.table, problem.runtime)?;
-        let handicap = if noise.convex { CONVEX_HANDICAP } else { 0.0 };
+        let handicap = handicaps[index];
         Ok((
             problem.likelihood.totals(&judge, &outputs).loss + price * rival.size() + handicap,
             rival,
