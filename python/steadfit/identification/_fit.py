@@ -10,7 +10,8 @@ import numpy as np
 from .. import _files
 from .._arrays import Flags, Floats, as_floats, as_vector, require_finite
 from .._settings import one_of, real_number, whole_number
-from ._models import Block, Model, from_saved, to_saved, wired
+from ._descriptions import from_saved, to_saved
+from ._models import Block, Model, wired
 from ._signals import Log, as_inputs, is_several, read_log
 
 COSTS = ("wilcoxon", "squared", "absolute")

@@ -85,7 +85,8 @@ def read_log(u: Any, y: Any) -> Log:
     if is_list != is_several(u) or (is_list and len(u) != len(y)):
         raise ValueError(
             "a list of arrays is several recordings, so u and y must both be such lists, of equal "
-            "length; for several inputs in one recording, pass numpy.column_stack(u)"
+            "length; for several inputs in one recording, pass numpy.column_stack(u), and for "
+            "several outputs, fit each output alone"
         )
     pairs = list(zip(u, y, strict=True)) if is_list else [(u, y)]
     names, output_names = column_names(pairs[0][0]), column_names(pairs[0][1])

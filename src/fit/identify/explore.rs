@@ -2,10 +2,11 @@
 //! keep arriving at the fit that leads.
 
 use super::data::output_bulk;
-use super::plant::{PlantRefiner, Task};
+use super::plant::PlantRefiner;
 use super::start::{Simpler, Start, Starter};
 use super::state::restart_states;
 use super::suspects::first_suspects;
+use super::task::Task;
 use crate::cost::Cost;
 use crate::fit::loss::Loss;
 use crate::fit::refine::{Effort, Point, either, kept};

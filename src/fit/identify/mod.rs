@@ -11,6 +11,7 @@ mod start;
 mod state;
 mod structure;
 mod suspects;
+mod task;
 mod uncertainty;
 
 pub use data::Recording;

@@ -5,9 +5,9 @@ use super::data::{
     Recording, Units, excerpt, input_extents, operating_point, output_bulk, resolution,
 };
 use super::explore::{Lead, Plan, explore};
-use super::plant::Task;
 use super::report::Refined;
 use super::state::{Experience, with_states};
+use super::task::Task;
 use super::uncertainty::is_excited;
 use super::{Fit, Settings, direct};
 use crate::cost::Cost;

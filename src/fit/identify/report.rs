@@ -2,8 +2,8 @@
 
 use super::Settings;
 use super::data::{Recording, outputs};
-use super::plant::Task;
 use super::state::Experience;
+use super::task::Task;
 use super::uncertainty::standard_errors;
 use crate::fit::refine::{either, kept};
 use crate::model::Model;

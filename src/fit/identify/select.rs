@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering;
 use super::data::{Recording, Units, excerpt, input_extents, output_bulk, resolution};
 use super::explore::{Lead, Plan, common_scale, explore_from, lowest, seedling};
 use super::pipeline::{self, Found};
-use super::plant::Task;
 use super::start::Starter;
 use super::structure::{Family, NONLINEAR, Structure, guess_delays};
 use super::suspects::first_suspects;
+use super::task::Task;
 use super::uncertainty::is_excited;
 use super::{Fit, Settings, check};
 use crate::cost::Cost;
@@ -27,7 +27,7 @@ const STRETCHES: usize = 8;
 const REFIT: Effort = Effort { steps: 25, tolerance: 1e-4 };
 /// The work, in estimated nanoseconds, after which no further model is begun. It is counted and
 /// not timed, so that a seed gives the same choice on any machine.
-const BUDGET: f64 = 5e9;
+const BUDGET: f64 = 4e9;
 
 /// A model that was tried, and its root mean square error on held-out regular samples.
 pub struct Ranked {

@@ -6,7 +6,8 @@ use std::ops::Range;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::plant::{Plant, Task};
+use super::plant::Plant;
+use super::task::Task;
 use crate::Result;
 use crate::cost::Cost;
 use crate::fit::refine::{Problem, kept};

@@ -1,8 +1,9 @@
 //! The initial state that explains a recording's first outputs, for parameters that are known.
 
 use super::data::{Recording, output_bulk, resolution};
-use super::plant::{Plant, Task};
+use super::plant::Plant;
 use super::start::guess_state;
+use super::task::Task;
 use crate::cost::Cost;
 use crate::fit::loss::Loss;
 use crate::fit::normal::Normal;

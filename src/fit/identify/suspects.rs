@@ -1,7 +1,7 @@
 //! Guesses at the outliers before there is any model.
 
 use super::data::output_bulk;
-use super::plant::Task;
+use super::task::Task;
 use crate::fit::refine::{Problem, either};
 use crate::fit::robust::{self, THRESHOLD};
 use crate::simd::sort::select;

@@ -2,7 +2,8 @@
 
 use nalgebra::DMatrix;
 
-use super::plant::{Plant, Task};
+use super::plant::Plant;
+use super::task::Task;
 use crate::Result;
 use crate::cost::Cost;
 use crate::fit::refine::{Point, Problem, kept, noise};
