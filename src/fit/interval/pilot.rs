@@ -16,9 +16,9 @@ use crate::Result;
 const PRICE: f64 = 1.5;
 /// The lead in log-likelihood that a start needs over one that bends less readily to outliers.
 const HANDICAP: f64 = 8.0;
-/// The robust start looks no finer than about 1% of the spread of y, lest it fit one stretch
+/// The robust start looks no finer than about 0.2% of the spread of y, lest it fit one stretch
 /// perfectly and give up on the others.
-const LEAST_LEVEL: f64 = -4.5;
+const LEAST_LEVEL: f64 = -6.0;
 const MIXTURE_DOF: f64 = 6.0;
 const MAX_REFITS: usize = 5;
 
@@ -111,7 +111,6 @@ fn robust_centre(sample: &Sample, price: f64, rng: &mut Generator) -> Result<Lea
     if sample.inputs() <= FEW_INPUTS {
         starts.push(Noise { least_level: LEAST_LEVEL, ..mixture(sample, level) });
     }
-    let handicaps = [HANDICAP, 2.0 * HANDICAP, 0.0];
     let seeds: [u64; 3] = rng.random();
     let rivals = sample.runtime.map(2e3 * sample.rows() as f64, starts.len(), |index| {
         let noise = starts[index];
@@ -127,11 +126,11 @@ fn robust_centre(sample: &Sample, price: f64, rng: &mut Generator) -> Result<Lea
         let outliers = Some((0.2, 30.0 * libm::exp(level)));
         let judge = Noise { outliers, ..Noise::student(DOFS[DOFS.len() - 1], level + 0.3) };
         let outputs = rival.network.outputs(&problem.table, problem.runtime)?;
-        let handicap = handicaps[index];
-        Ok((
-            problem.likelihood.totals(&judge, &outputs).loss + price * rival.size() + handicap,
-            rival,
-        ))
+        let totals = problem.likelihood.totals(&judge, &outputs);
+        // The mixture gives up on hard stretches, so it is preferred only among many outliers.
+        let beset = totals.regular < 0.7 * sample.rows() as f64;
+        let handicap = HANDICAP * [0.0, 1.0, if beset { -1.0 } else { 2.0 }][index];
+        Ok((totals.loss + price * rival.size() + handicap, rival))
     })?;
     Ok(rivals.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("two rivals").1)
 }
