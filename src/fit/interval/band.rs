@@ -111,7 +111,7 @@ impl CoverageBand {
         self.map_rows(x, runtime, |_, centre, scale| {
             let [lower, upper] = [low, high].map(|limit| centre + limit * scale);
             // Tied responses can sit right on a bound, and rounding must not put them outside.
-            let guard = 1e-13 * (1.0 + lower.abs().max(upper.abs()));
+            let guard = 1e-9 * (1.0 + lower.abs().max(upper.abs()));
             [lower - guard, centre.max(lower).min(upper), upper + guard]
                 .map(|y| self.unit.original(y))
         })

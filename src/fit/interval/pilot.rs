@@ -20,6 +20,8 @@ const HANDICAP: f64 = 8.0;
 /// perfectly and give up on the others.
 const LEAST_LEVEL: f64 = -6.0;
 const MIXTURE_DOF: f64 = 6.0;
+/// Heavier tails let a noisy stretch pull the scale up, rather than pass for outliers.
+const SCALE_DOF: f64 = 3.0;
 const MAX_REFITS: usize = 5;
 
 pub struct Pilot {
@@ -46,7 +48,7 @@ impl Pilot {
         sample.adopt(Part::Centre, &centre.network)?;
 
         let level = centre.noise.level;
-        let noise = Noise { level: 0.0, ..mixture(sample, level) };
+        let noise = Noise { dof: SCALE_DOF, level: 0.0, ..mixture(sample, level) };
         let growth = Growth { price, most_params: most_params(sample, Part::LogScale) };
         let problem = sample.problem(Part::LogScale, &sample.regular);
         let start = Learner::new(level, noise, sample.table.columns);

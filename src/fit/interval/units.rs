@@ -16,6 +16,9 @@ const SKEW: f64 = 3.5;
 const OVERHANG: f64 = 0.5;
 /// Standard responses are clamped to this size, so that no square or sum overflows.
 const FARTHEST: f64 = 1e9;
+/// Adding this rounds to steps of 1e-9. The same data in other units then has the same bits, and
+/// the fit takes the same turns.
+const GRID: f64 = 6_291_456.0;
 /// Rows that are converted and evaluated at a time.
 const CHUNK: usize = 1024;
 
@@ -92,7 +95,8 @@ impl Unit {
     #[inline]
     pub fn standard(&self, value: f64) -> f64 {
         // Halving first keeps the difference finite.
-        (2.0 * ((value / 2.0 - self.origin / 2.0) / self.size)).clamp(-FARTHEST, FARTHEST)
+        let exact = 2.0 * ((value / 2.0 - self.origin / 2.0) / self.size);
+        (exact.clamp(-FARTHEST, FARTHEST) + GRID) - GRID
     }
 
     #[inline]
