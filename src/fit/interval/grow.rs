@@ -2,7 +2,7 @@
 
 use rand::Rng;
 
-use super::likelihood::{Noise, Part};
+use super::likelihood::Noise;
 use super::nodes::add_nodes;
 use super::train::{Group, Learner, Problem};
 use crate::Result;
@@ -59,13 +59,12 @@ impl Learner {
     ) -> Result<Self> {
         let mut best_rating = self.trained_rating(problem, price)?;
         let mut best = self.clone();
-        // Two nodes can be too few to show any gain on a wavy centre.
-        let first_miss_ends = if problem.likelihood.part == Part::Centre { 4 } else { 2 };
         while self.enlarge(problem, usize::MAX, most_params, rng)? {
             let rating = self.trained_rating(problem, price)?;
             if rating < best_rating - WORTHWHILE * problem.table.rows as f64 {
                 (best_rating, best) = (rating, self.clone());
-            } else if self.network.hidden >= first_miss_ends {
+            } else if self.network.hidden >= 4 {
+                // Two nodes can be too few to show any gain, so only a later miss ends the growth.
                 break;
             }
         }
