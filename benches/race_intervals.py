@@ -10,11 +10,12 @@ from functools import partial
 
 import genoxide as gx
 import numpy as np
-import steadfit as sf
 from interval_cases import evenly_spaced, measured, synthetic
 from interval_peers import PEERS
 from racing import best_times, data_dir, duration, header, row
 from threadpoolctl import threadpool_limits
+
+import steadfit as sf
 
 HIDDEN, POPULATION = 5, 50
 

@@ -9,9 +9,10 @@ import sys
 from functools import partial
 
 import numpy as np
-import steadfit as sf
 from interval_cases import WIDTHS, evenly_spaced, half_width, measured, synthetic
 from racing import data_dir, header, row
+
+import steadfit as sf
 
 COVERAGE = 0.9
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+
 import steadfit as sf
 
 rng = np.random.default_rng(0)

@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+
 import steadfit as sf
 
 rng = np.random.default_rng(0)
