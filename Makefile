@@ -8,27 +8,35 @@ SOURCES := $(shell find src python/bindings -name '*.rs' -o -name '*.toml') Carg
 # To test an installed wheel instead of the checkout, pass EXTENSION=.venv/ready.
 EXTENSION := .venv/built
 
-.PHONY: demo test test-oldest lint wheel bench reference
+.PHONY: demo test test-rust test-python test-oldest lint lint-rust lint-python wheel bench reference
 
 demo: $(EXTENSION)
-	python examples/demo.py
+	$(BIN)/python examples/demo.py
 
-test: $(EXTENSION) .venv/group-test
+test: test-rust test-python
+
+test-rust:
 	cargo test --lib --locked
-	pytest -n auto
+
+test-python: $(EXTENSION) .venv/group-test
+	$(BIN)/pytest -n auto
 
 test-oldest: wheel
 	$(PYTHON) -m venv --clear target/oldest
 	$(BIN)/pip --python target/oldest install --quiet --group oldest --group test dist/*.whl
 	target/oldest/bin/pytest -n auto
 
-lint: $(EXTENSION) .venv/group-lint
+lint: lint-rust lint-python
+
+lint-rust: .venv/ready
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	ruff format --check .
-	ruff check .
-	mypy
-	python -m mypy.stubtest --mypy-config-file pyproject.toml steadfit._core
+
+lint-python: $(EXTENSION) .venv/group-lint
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml steadfit._core
 
 # Built from the sdist, and linked by zig against an old glibc so that it runs on any Linux.
 wheel: .venv/group-wheel
@@ -36,10 +44,10 @@ wheel: .venv/group-wheel
 	$(BIN)/maturin build --release --sdist --locked --out dist $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
 
 bench: $(EXTENSION) .venv/group-bench
-	for race in benches/race_*.py; do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python $$race || exit; done
+	for race in benches/race_*.py; do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python $$race || exit; done
 
 reference: $(EXTENSION)
-	python docs/make_reference.py > docs/reference.md
+	$(BIN)/python docs/make_reference.py > docs/reference.md
 
 .venv/ready:
 	$(PYTHON) -m venv .venv

@@ -226,10 +226,11 @@ impl Problem for Plant<'_> {
                 normal.hold(node.params.start);
                 normal.hold(node.params.start + line.knots - 1);
                 let (low, high) = self.well_visited(solution, node.taps[0].signal)?;
-                for p in node.params.start + 1..node.params.start + line.knots - 1 {
-                    let margin = 0.01 * (high - low);
-                    if solution[p] <= low + margin && normal.gradient[p] < 0.0
-                        || solution[p] >= high - margin && normal.gradient[p] > 0.0
+                let margin = 0.01 * (high - low);
+                let inner = node.params.start + 1..node.params.start + line.knots - 1;
+                for (p, &knot) in inner.clone().zip(&solution[inner]) {
+                    let pull = normal.gradient[p];
+                    if (knot <= low + margin && pull < 0.0) || (knot >= high - margin && pull > 0.0)
                     {
                         normal.hold(p);
                     }
