@@ -14,7 +14,6 @@ import genoxide
 import numpy as np
 from racing import best_times, duration, header, row
 from scipy.optimize import differential_evolution
-from scipy.signal import lfilter
 
 import steadfit as sf
 from steadfit._core.kernels import instruction_set
@@ -194,43 +193,8 @@ def race_evaluate():
         row(f"{samples:,}", *ratios)
 
 
-def output_error(params, u):
-    return [lfilter(p[:3], [1, *p[3:5]], u) for p in params]
-
-
-def wiener(params, u):
-    outputs = np.array(output_error(params, u))
-    constant, linear, square, cube = params[:, 5:].T[..., None]
-    return constant + outputs * (linear + outputs * (square + outputs * cube))
-
-
-def saturated(params, u):
-    return np.tanh(lagged_product(params, u))
-
-
-def race_models():
-    models = {
-        "`OE(3, 2)`": (sf.OE(3, 2), output_error),
-        "`OE(3, 2) >> Polynomial(3)`": (sf.OE(3, 2) >> sf.Polynomial(3), wiener),
-        "`FIR(3) >> Tanh()`": (sf.FIR(3) >> sf.Tanh(), saturated),
-    }
-    cases = [(samples, candidates) for candidates in (1, 30) for samples in (100, 10**4, 10**5)]
-    header("`evaluate`, against `lfilter` and NumPy", *(f"{s:,} x {c}" for s, c in cases))
-    rng = np.random.default_rng(0)
-    for name, (model, peer) in models.items():
-        ratios = []
-        for samples, candidates in cases:
-            params = rng.uniform(-0.4, 0.4, (candidates, len(model.param_names())))
-            job = params, rng.normal(size=samples)
-            ours = partial(model.evaluate, *job, threads=1)
-            times = best_times({"ours": ours, "peer": partial(peer, *job)}, 0.1)
-            ratios.append(f"{times['peer'] / times['ours']:.1f}x")
-        row(name, *ratios)
-
-
 if __name__ == "__main__":
     races = {"identify": race_identify, "norm": race_norm, "evaluate": race_evaluate}
-    races["models"] = race_models
     print(f"Kernels: {instruction_set()}. A ratio is the peer's time over steadfit's.")
     for name in sys.argv[1:] or races:
         races[name]()

@@ -1,6 +1,6 @@
 """Races `identify` on measured plants, against an expert's SciPy and Numba and against SysIdentPy.
 
-Usage: python benches/race_plants.py [named] [accuracy] [long] [blocks]
+Usage: python benches/race_plants.py [named] [accuracy] [tanks] [long] [blocks] [sizes]
 """
 
 import os
@@ -11,6 +11,7 @@ import itertools
 import resource
 import sys
 import time
+import warnings
 from functools import partial
 
 import numba
@@ -55,7 +56,7 @@ def expert(name, u, y):
         "drives": (3, 3, 1),
         "dryer": (3, 2, 2),
     }[name]
-    level, spread = np.median(y), 1.48 * np.median(np.abs(y - np.median(y)))
+    level, spread = np.median(y), 1.48 * np.median(np.abs(y - np.median(y))) or 1.0
     mean, deviation = u.mean(), u.std()
     u, y = (u - mean) / deviation, (y - level) / spread
 
@@ -88,7 +89,7 @@ def expert(name, u, y):
     start = np.r_[b, np.arctanh(poles), extra]
     if name == "silverbox":
         start = np.r_[offset, -denominator(poles)[1:], b, np.zeros(50)]
-    scale = 1.48 * np.median(np.abs(y - simulate(start, u)))
+    scale = 1.48 * np.median(np.abs(y - simulate(start, u))) or 1e-9
     found = least_squares(lambda p: y - simulate(p, u), start, loss="cauchy", f_scale=scale).x
     return lambda new, _: level + spread * simulate(found, (new - mean) / deviation)
 
@@ -100,7 +101,8 @@ def sysidentpy(name, u, y):
 
     basis = Polynomial(degree=1 if name == "dryer" else 3)
     model = FROLS(ylag=3, xlag=4, n_info_values=9, estimator=LeastSquares(), basis_function=basis)
-    model.fit(X=u[:, None], y=y[:, None])
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(X=u[:, None], y=y[:, None])
 
     def simulate(new, y0):
         first = np.full(model.max_lag, np.median(y)) if y0 is None else y0[: model.max_lag]
@@ -170,6 +172,41 @@ def accuracy(records):
         row(record.name, *(f"{error:.3f}" for error in errors), duration(longest))
 
 
+def tanks(records):
+    record = next(each for each in records if each.name == "tanks")
+    model = sf.OE(1, 1, 1) >> sf.NARX(1, 1, 1, sf.MLP(3))
+    header("Clean tanks", "Test RMSE of 5 seeds")
+    fits = (sf.identify(record.u, record.y, model, rng=seed) for seed in range(5))
+    errors = sorted(record.error(fit.simulate) for fit in fits)
+    row(f"`{model!r}`", ", ".join(f"{error:.3f}" for error in errors))
+
+
+def sizes():
+    costs = ("wilcoxon", "squared", "absolute")
+    header("`OE(3, 2, 2)`, against the expert", "Samples", "Expert", *costs, "wilcoxon, 2 threads")
+    rng = np.random.default_rng(0)
+    kinds = {
+        "noisy": lambda y: y,
+        "5 levels": lambda y: np.clip(y / 4, -2, 2).round(),
+        "constant": np.ones_like,
+    }
+    for kind, samples in [
+        ("noisy", 30),
+        ("noisy", 1000),
+        ("noisy", 10_000),
+        ("5 levels", 1000),
+        ("constant", 1000),
+    ]:
+        u = rng.normal(size=samples)
+        y = kinds[kind](lfilter([0, 0, 1, 0.5], [1, -1.5, 0.7], u) + rng.normal(0, 0.1, samples))
+        y += (rng.random(samples) < 0.3) * rng.uniform(-40, 40, samples)
+        fit = partial(sf.identify, u, y, MODELS["dryer"], rng=0)
+        calls = {cost: partial(fit, cost, threads=1) for cost in costs}
+        calls |= {"two": partial(fit, threads=2), "expert": partial(expert, "dryer", u, y)}
+        *times, peer = best_times(calls).values()
+        row(kind, f"{samples:,}", duration(peer), *(f"{peer / own:.1f}x" for own in times))
+
+
 def long_records():
     header("Samples, 30% outliers", "OE(2, 2, 1) >> Polynomial(3)", "Peak memory of the process")
     for samples in (10**4, 10**5, 10**6):
@@ -219,10 +256,10 @@ def blocks():
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["long", "blocks", "named"]
-    for name, race in (("long", long_records), ("blocks", blocks)):
+    parts = sys.argv[1:] or ["long", "blocks", "sizes", "named"]
+    for name, race in (("long", long_records), ("blocks", blocks), ("sizes", sizes)):
         if name in parts:
             race()
-    for name, race in (("named", named), ("accuracy", accuracy)):
+    for name, race in (("named", named), ("accuracy", accuracy), ("tanks", tanks)):
         if name in parts and (folder := data_dir()):
             race([Record.read(folder, record) for record in MODELS])

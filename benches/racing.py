@@ -9,13 +9,18 @@ clock = time.process_time if os.environ.get("STEADFIT_CLOCK") == "cpu" else time
 
 
 def best_times(contenders, seconds=0.5):
-    """The best time of each named call. They take turns, so that drift hits all alike."""
+    """The best time of each named call. They take turns, so that drift hits all alike.
+
+    A call that takes over two seconds runs only once.
+    """
     best = dict.fromkeys(contenders, float("inf"))
     repeats = dict.fromkeys(contenders, 1)
     deadline = time.perf_counter() + seconds
     rounds = 0
-    while rounds == 0 or time.perf_counter() < deadline or (rounds < 3 and max(best.values()) < 1):
+    while rounds < 3 or time.perf_counter() < deadline:
         for name, call in contenders.items():
+            if rounds and best[name] > 2:
+                continue
             start = clock()
             for _ in range(repeats[name]):
                 call()

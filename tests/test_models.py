@@ -82,6 +82,8 @@ def test_models_are_immutable_values():
     assert (
         model == pickle.loads(pickle.dumps(model)) == eval(repr(model), {**vars(sf.identification)})
     )
+    used = sf.FIR(1)
+    assert used.evaluate(np.ones(1), np.ones(1)) == 1 and pickle.loads(pickle.dumps(used)) == used
     assert len(set(model.param_names())) == 14
     with pytest.raises(AttributeError):
         sf.FIR(3).taps = 4

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._core import kernels
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
@@ -67,6 +69,8 @@ def as_vector(values: Any, name: str) -> Floats:
 
 def require_finite(array: Floats, name: str) -> Floats:
     """Returns `array`, or raises an error that names its first NaN or infinity."""
+    if kernels.is_plain_and_finite(array):
+        return array
     finite = np.isfinite(array)
     if not finite.all():
         where = np.unravel_index(np.argmin(finite), array.shape)

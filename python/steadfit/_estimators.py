@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from . import _files
 from ._arrays import Floats, as_floats, require_finite
+from ._core import kernels
 from ._settings import seed_from, thread_count, whole_number
 
 
@@ -20,13 +21,7 @@ def _unmasked(values: Any, name: str) -> Any:
 
 def _is_plain(values: Any, ndim: int) -> bool:
     """Whether `values` needs none of scikit-learn's conversions, which outlast a small fit."""
-    return (
-        type(values) is np.ndarray
-        and values.dtype == np.float64
-        and values.ndim == ndim
-        and values.size > 0
-        and bool(np.isfinite(values).all())
-    )
+    return kernels.is_plain_and_finite(values) and values.ndim == ndim
 
 
 def saved_array(values: Any, name: str, shape: tuple[int, ...]) -> Floats:

@@ -15,6 +15,7 @@ Seed: TypeAlias = (
 )
 T = TypeVar("T")
 _INTEGERS = (int, np.integer)
+_PLAIN = (int, float)
 
 
 def whole_number(value: Any, name: str, low: int, high: int) -> int:
@@ -31,7 +32,7 @@ def whole_number(value: Any, name: str, low: int, high: int) -> int:
 
 def real_number(value: Any, name: str, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float within `[low, high]`."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise TypeError(f"{name} must be a number; got {value!r}")
     number = float(value)
     if not (math.isfinite(number) and low <= number <= high):
@@ -70,6 +71,11 @@ def thread_count(threads: Any, name: str = "threads") -> int | None:
 
 def as_bounds(bounds: Any, count: int | None = None, *, finite: bool = True) -> Floats:
     """`(low, high)` pairs as a `(count, 2)` array. If `count` is known, one pair serves all."""
+    if count and type(bounds) is tuple and len(bounds) == 2:
+        low, high = bounds
+        # NumPy's checks of a plain pair would be a tenth of a small search.
+        if type(low) in _PLAIN and type(high) in _PLAIN and -1e300 < low <= high < 1e300:
+            return np.array([bounds] * count, dtype=float)
     if hasattr(bounds, "lb"):
         bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
     pairs = as_floats(bounds, "bounds")

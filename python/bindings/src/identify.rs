@@ -22,6 +22,8 @@ use crate::search::settings::method;
 type ShapeSpec = (String, usize, String, String);
 /// A block's `(count, delay)` of each input, its feedback order, and its function, if any.
 type BlockSpec = (Vec<(usize, usize)>, usize, Option<ShapeSpec>);
+/// Models, each with its held-out error.
+type Ranking = Vec<(Vec<BlockSpec>, f64)>;
 /// The inputs, one a row, and the output.
 type RecordingSpec<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>);
 /// The cost, the search, the bounds, whether to reject outliers, and the seed.
@@ -105,7 +107,7 @@ fn fields_of(py: Python, fit: Fit) -> PyResult<Bound<PyDict>> {
     fields.set_item("history", fit.history.into_pyarray(py))?;
     fields.set_item("residuals", fit.residuals.into_pyarray(py))?;
     fields.set_item("outliers", fit.outliers.into_pyarray(py))?;
-    fields.set_item("stderr", fit.stderr.map(|stderr| stderr.into_pyarray(py)))?;
+    fields.set_item("stderr", fit.stderr.into_pyarray(py))?;
     fields.set_item("experience", fit.experience.map(|known| (known.noise, known.ranges)))?;
     fields.set_item("is_excited", fit.is_excited)?;
     Ok(fields)
@@ -266,7 +268,7 @@ fn choose<'py>(
     settings: SettingsSpec<'py>,
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<(Bound<'py, PyDict>, Vec<(Vec<BlockSpec>, f64)>)> {
+) -> PyResult<(Bound<'py, PyDict>, Ranking)> {
     let (data, settings) = (recordings_from(&recordings, inputs)?, settings_from(settings)?);
     let (fit, ranking) = detached(py, threads, progress.as_ref(), |runtime| {
         identify::choose(&data, &settings, runtime)

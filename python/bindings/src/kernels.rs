@@ -1,8 +1,9 @@
-//! The Wilcoxon norm, and the instruction set in use.
+//! The kernels that Python calls directly.
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use steadfit::cost::rows::{norms, spare_len};
+use steadfit::simd::all_finite;
 
 use crate::quick::{filled, plain, run};
 
@@ -33,6 +34,12 @@ fn wilcoxon_norm<'py>(
     Ok(filled(py, others, fill)?.0)
 }
 
+/// Whether `values` is an aligned, C-ordered float64 array, not empty and all finite.
+#[pyfunction]
+fn is_plain_and_finite(values: &Bound<PyAny>) -> bool {
+    plain(values).is_some_and(|(values, _)| all_finite(values))
+}
+
 /// The instruction set that the kernels use, such as "avx2".
 #[pyfunction]
 fn instruction_set() -> &'static str {
@@ -41,5 +48,6 @@ fn instruction_set() -> &'static str {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(wilcoxon_norm, module)?)?;
+    module.add_function(wrap_pyfunction!(is_plain_and_finite, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)
 }

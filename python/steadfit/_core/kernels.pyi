@@ -2,7 +2,8 @@ from typing import Any
 
 from .._arrays import Floats
 
-__all__ = ["instruction_set", "wilcoxon_norm"]
+__all__ = ["instruction_set", "is_plain_and_finite", "wilcoxon_norm"]
 
 def instruction_set() -> str: ...
+def is_plain_and_finite(values: object) -> bool: ...
 def wilcoxon_norm(errors: Floats, threads: int | None) -> Any: ...

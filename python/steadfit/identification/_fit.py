@@ -54,7 +54,7 @@ class Fit:
         history: Floats,
         residuals: Floats,
         outliers: Flags,
-        stderr: Floats | None,
+        stderr: Floats,
         experience: Experience | None,
     ) -> None:
         self.model, self.params, self.offset, self.input_offset = (
@@ -65,8 +65,7 @@ class Fit:
         )
         self.cost, self.cost_name, self.history = cost, cost_name, history
         self.dt, self.ranking = dt, ranking
-        self.stderr = params * math.nan if stderr is None else stderr[:-1]
-        self.offset_stderr = math.nan if stderr is None else float(stderr[-1])
+        self.stderr, self.offset_stderr = stderr[:-1], stderr.item(-1)
         self._log, self._residuals, self._outliers = log, residuals, outliers
         self._gathered = experience
 

@@ -85,8 +85,6 @@ def identify(
 
     log = read_log(u, y)
     step = None if type(y) is np.ndarray else sample_time(y)
-    if not reject and any(np.isinf(output).any() for _, output in log.recordings):
-        raise ValueError("y holds an infinite value: reject outliers, or mark it missing with NaN")
     native = None if model is None else wired(model, log.n_inputs)
     limits = (
         None

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
 from typing import Any, ClassVar, TypeAlias
 
@@ -31,6 +31,13 @@ class Model:
     def blocks(self) -> tuple["Block", ...]:
         """The blocks, from the input to the output."""
         raise NotImplementedError
+
+    @cached_property
+    def _for_one_input(self) -> core.Model:
+        return wired(self, 1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_for_one_input"}
 
     def __rshift__(self, other: "Model") -> "Chain":
         if not isinstance(other, Model):
@@ -75,7 +82,7 @@ class Model:
         if type(u) is np.ndarray and u.ndim == 1:
             # Checking a short input in Python would take longer than simulating it.
             cores = None if threads is None else thread_count(threads)
-            quick = wired(self, 1).evaluate_if_clean(params, u, MAX_VALUES, cores)
+            quick = self._for_one_input.evaluate_if_clean(params, u, MAX_VALUES, cores)
             if quick is not None:
                 return quick
         inputs = as_inputs(u)

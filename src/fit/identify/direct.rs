@@ -58,7 +58,7 @@ pub fn search(
     let mut outcome = search::minimize(method, &space, &[], stop, seed, &mut objective, runtime)?;
     ensure!(
         outcome.fun.is_finite(),
-        "no stable model with a finite cost was found within the bounds: check the bounds, and y for infinite values"
+        "no stable model with a finite cost was found within the bounds: check the bounds and the units"
     );
     decode(&mut outcome.x);
     Ok(outcome)

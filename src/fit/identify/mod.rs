@@ -48,9 +48,13 @@ impl Settings {
 }
 
 /// Returns the number of measured samples.
-fn check(data: &[Recording], fewest: usize) -> Result<usize> {
+fn check(data: &[Recording], settings: &Settings, fewest: usize) -> Result<usize> {
     let samples: usize = data.iter().map(Recording::len).sum();
     ensure!(samples <= MAX_SAMPLES, "y has {samples} samples, and the limit is {MAX_SAMPLES}");
+    ensure!(
+        settings.reject_outliers || !data.iter().any(|r| r.output.iter().any(|y| y.is_infinite())),
+        "y holds an infinite value: reject outliers, or mark it missing with NaN"
+    );
     let measured = data.iter().map(Recording::measured).sum();
     ensure!(
         measured >= fewest,
@@ -66,7 +70,7 @@ pub fn search_only(
     settings: &Settings,
     runtime: &Runtime,
 ) -> Result<Fit> {
-    check(data, 1)?;
+    check(data, settings, 1)?;
     Fit::of_search(model, data, direct::search(model, data, settings, runtime)?, runtime)
 }
 
@@ -82,6 +86,6 @@ pub fn identify(
         count <= MAX_REFINED_PARAMS,
         "the model has {count} parameters, and the limit for refinement is {MAX_REFINED_PARAMS}"
     );
-    check(data, count + 1)?;
+    check(data, settings, count + 1)?;
     pipeline::fit(model, data, settings, None, runtime)
 }

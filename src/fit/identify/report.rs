@@ -22,8 +22,8 @@ pub struct Fit {
     /// One for each sample of each recording, NaN where there is no measurement.
     pub residuals: Vec<f64>,
     pub outliers: Vec<bool>,
-    /// Of the parameters and then the offset. A search alone gives none.
-    pub stderr: Option<Vec<f64>>,
+    /// Of the parameters and then the offset. A search alone gives NaN.
+    pub stderr: Vec<f64>,
     /// A search alone gathers none.
     pub experience: Option<Experience>,
     /// Whether the inputs vary enough to tell the first block's parameters apart.
@@ -67,7 +67,7 @@ impl Fit {
             history: outcome.history,
             outliers: vec![false; residuals.len()],
             residuals,
-            stderr: None,
+            stderr: vec![f64::NAN; model.n_params() + 1],
             experience: None,
             is_excited: true,
         })
@@ -116,7 +116,7 @@ impl Fit {
             history: falling_to(history, cost),
             residuals,
             outliers,
-            stderr: Some(stderr),
+            stderr,
             experience: Some(experience),
             is_excited: true,
         })

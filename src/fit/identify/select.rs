@@ -78,7 +78,7 @@ pub fn choose(
         inputs <= MOST_INPUTS,
         "u has {inputs} inputs, and a model is chosen for at most {MOST_INPUTS}: give one"
     );
-    let samples = check(data, FEWEST_SAMPLES.max(4 * inputs))?;
+    let samples = check(data, settings, FEWEST_SAMPLES.max(4 * inputs))?;
     let gain_only = Structure::linear(&vec![0; inputs], 1, 0).model()?;
     let units = Units::standard(&gain_only, &extents, bulk);
     let standard = units.apply(data);
@@ -106,9 +106,9 @@ pub fn choose(
     let firsts = delays
         .iter()
         .flat_map(|delays| orders.map(|(taps, poles)| Structure::linear(delays, taps, poles)));
-    contest.enter(firsts.collect(), 1.0)?;
+    contest.enter(firsts.collect(), 0.3)?;
     ensure!(!contest.trials.is_empty(), "no model could be fitted to this data: give one");
-    contest.climb(0.15)?;
+    contest.climb(contest.spent() + 0.12)?;
 
     // A nonlinearity can mislead the linear orders and delay, so common ones are tried as well.
     let linear = contest.trials[contest.standings()[0].0].structure.clone();
@@ -129,9 +129,9 @@ pub fn choose(
             .iter()
             .flat_map(|base| NONLINEAR.map(|family| Structure { family, ..base.clone() }))
             .collect(),
-        0.6,
+        contest.spent() + 0.45,
     )?;
-    contest.climb(1.0)?;
+    contest.climb(1f64.max(contest.spent() + 0.2))?;
 
     let standings = contest.standings();
     let chosen = &contest.trials[standings[0].0];
