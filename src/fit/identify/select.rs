@@ -225,7 +225,8 @@ impl Contest<'_> {
     fn try_out(&self, structure: &Structure, known: Option<&[bool]>) -> Result<Option<Trial>> {
         let model = structure.model()?;
         let task = self.base.for_model(&model);
-        if matches!(structure.family, Family::Hammerstein(_)) && !is_excited(&task)? {
+        let is_hammerstein = matches!(structure.family, Family::Hammerstein(_));
+        if is_hammerstein && !is_excited(&task)? {
             return Ok(None);
         }
         let seedling = seedling(&task, self.plan, known)?;
@@ -240,10 +241,10 @@ impl Contest<'_> {
         let mut held_out = vec![f64::NAN; folds.len()];
         for fold in 0..FOLDS {
             let is_held: Vec<bool> = folds.iter().map(|&own| own == Some(fold)).collect();
-            // A refit remembers whatever only the held-out samples decide. So a network grows
-            // afresh, and any other model forgets its linear parameters.
+            // A refit remembers whatever only the held-out samples decide. So a network or an
+            // input's curve is found afresh, and any other model forgets its linear parameters.
             let skip = either(&is_held, &unusable);
-            let mut refit = if model.has_network() {
+            let mut refit = if model.has_network() || is_hammerstein {
                 let plan =
                     Plan { rounds: 1, seed: self.plan.seed.wrapping_add(fold as u64), ..self.plan };
                 explore_from(&task.without(&is_held), plan, Some(&outliers), seedling.as_ref())?
