@@ -9,6 +9,7 @@ mod report;
 mod select;
 mod start;
 mod state;
+mod stress;
 mod structure;
 mod suspects;
 mod task;

@@ -6,6 +6,7 @@ use super::data::{Recording, Units, excerpt, input_extents, output_bulk, resolut
 use super::explore::{Lead, Plan, common_scale, explore_from, lowest, seedling};
 use super::pipeline::{self, Found};
 use super::start::Starter;
+use super::stress::{disagreement, reliance_on_state, stays_bounded};
 use super::structure::{Family, NONLINEAR, Structure, guess_delays};
 use super::suspects::first_suspects;
 use super::task::Task;
@@ -13,7 +14,7 @@ use super::uncertainty::is_excited;
 use super::{Fit, Settings, check};
 use crate::cost::Cost;
 use crate::fit::loss::Loss;
-use crate::fit::refine::{Effort, Point, Problem, either, kept};
+use crate::fit::refine::{Effort, Problem, either, kept};
 use crate::fit::robust::THRESHOLD;
 use crate::model::Block;
 use crate::{Error, Result, Runtime, ensure};
@@ -42,6 +43,8 @@ struct Trial {
     /// The error on each sample of the fit that had not seen it; NaN if every fit had.
     held_out: Vec<f64>,
     noise: f64,
+    /// The squared error to expect on a new recording that the held-out samples cannot show.
+    risk: f64,
     outliers: Vec<bool>,
     suspects: Vec<bool>,
 }
@@ -233,12 +236,14 @@ impl Contest<'_> {
         let Lead { mut point, history } = explore_from(&task, self.plan, known, seedling.as_ref())?;
         let mut refiner = task.refiner(&[]);
         let outliers = refiner.finish(&mut point, Cost::Squared, self.plan.robust, REFIT)?;
-        if structure.family != Family::Linear && !stays_bounded(&task, &point)? {
+        let is_linear = structure.family == Family::Linear;
+        if !is_linear && !stays_bounded(&task, &point)? {
             return Ok(None);
         }
         let folds = folds(&task);
         let unusable = either(&outliers, &task.missing);
         let mut held_out = vec![f64::NAN; folds.len()];
+        let mut refits = Vec::new();
         for fold in 0..FOLDS {
             let is_held: Vec<bool> = folds.iter().map(|&own| own == Some(fold)).collect();
             // A refit remembers whatever only the held-out samples decide. So a network or an
@@ -258,14 +263,18 @@ impl Contest<'_> {
                 held_out[t] =
                     if refit.residuals[t].is_nan() { f64::INFINITY } else { refit.residuals[t] };
             }
+            refits.push(refit);
         }
         let unseen: Vec<bool> = held_out.iter().map(|error| !error.is_finite()).collect();
+        let wobble = if is_linear { 0.0 } else { disagreement(&task, &point, &refits)? };
+        let found = Found::new(&task, Lead { point: point.clone(), history })?;
         Ok(Some(Trial {
             structure: structure.clone(),
             blocks: model.blocks.clone(),
             noise: refiner.problem.scale(&held_out, &unseen, 0),
+            risk: 0.5 * wobble + reliance_on_state(&task, &point, &found)?,
             suspects: self.plan.suspects(&task, &point),
-            found: Found::new(&task, Lead { point, history })?,
+            found,
             held_out,
             outliers,
         }))
@@ -299,7 +308,8 @@ impl Contest<'_> {
         let thrift = (2.2 / independent.sqrt()).min(0.25);
         let merit = |&(index, error): &(usize, f64)| {
             let size = self.trials[index].found.fixed.len() as f64;
-            (error + (10.0 * self.base.resolution).powi(2)) * size.powf(thrift)
+            (error + self.trials[index].risk + (10.0 * self.base.resolution).powi(2))
+                * size.powf(thrift)
         };
         standings.sort_by(|a, b| merit(a).total_cmp(&merit(b)));
         standings
@@ -326,24 +336,4 @@ fn folds(task: &Task) -> Vec<Option<usize>> {
         eligible.then(|| (seen - 1) * STRETCHES / total % FOLDS)
     };
     eligible.iter().zip(&task.measured).map(fold).collect()
-}
-
-/// Whether the output stays near the measured range when the inputs are reversed, and larger or smaller.
-fn stays_bounded(task: &Task, point: &Point) -> Result<bool> {
-    let model = task.model;
-    let output = model.last().signal..model.n_signals();
-    let usual = task.refiner(&[]).problem.extents(&point.params, output.clone())?[0];
-    let harder = |recording: &Recording, gain: f64| Recording {
-        inputs: recording
-            .channels()
-            .flat_map(|input| input.iter().rev().map(move |u| gain * u))
-            .collect(),
-        output: recording.output.to_vec().into(),
-    };
-    let data: Vec<Recording> =
-        task.data.iter().flat_map(|r| [harder(r, 1.15), harder(r, 0.5)]).collect();
-    let stressed = Task::with_state(model, &data, task.resolution, task.runtime, false);
-    let seen = stressed.refiner(&[]).problem.extents(&point.params, output)?[0];
-    let margin = usual.high - usual.low;
-    Ok(seen.mean.is_finite() && seen.low >= usual.low - margin && seen.high <= usual.high + margin)
 }

@@ -13,6 +13,8 @@ use crate::model::gauge::Extent;
 use crate::model::{Kernel, Model};
 use crate::{Result, Runtime, ensure};
 
+/// The samples of a recording that set its state, where the rest are not to.
+pub const HEAD: usize = 60;
 const QUICK: Effort = Effort { steps: 6, tolerance: 1e-2 };
 const EXACT: Effort = Effort { steps: 30, tolerance: 1e-6 };
 
@@ -155,7 +157,6 @@ fn initial_state(
 
 /// Appends to the parameters and the offset an initial state for each recording.
 pub fn with_states(task: &Task, fixed: &[f64], experience: &Experience) -> Result<Vec<f64>> {
-    const HEAD: usize = 100;
     let mut solution = fixed.to_vec();
     for recording in task.data.iter().filter(|_| task.has_state) {
         let head = recording.part(0..recording.len().min(task.model.last().known_from + HEAD));
