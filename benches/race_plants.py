@@ -154,7 +154,7 @@ def accuracy(records):
         "One-sided",
         "No model, two-sided",
         "No model, one-sided",
-        "Its longest time",
+        "Longest fit",
     )
     for record in records:
         model, longest = MODELS[record.name], 0.0

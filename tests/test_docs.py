@@ -28,7 +28,9 @@ def scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if code_in(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if code_in(page)], ids=lambda page: page.name
+)
 def test_the_code_of_a_page_runs(page):
     names = {"__name__": "page"}
     exec(compile("\n".join(code_in(page)), page, "exec"), names)

@@ -113,6 +113,20 @@ def test_a_record_at_an_operating_point_and_away_from_rest():
     assert_allclose(fit.simulate(50 + u[600:], y0=dirty), clean[600:], atol=0.1)
 
 
+def test_rest_is_never_an_extrapolation():
+    u = np.random.default_rng(0).uniform(0, 1, 2000)
+    y = np.tanh(2 * (lfilter([0.05], [1, -0.95], u) - 0.5))
+    fit = sf.identify(u[500:], y[500:], sf.OE(1, 1) >> sf.Polynomial(5), rng=0)
+    assert np.abs(fit.simulate(u[500:]) - y[500:]).max() < 0.3
+
+
+def test_a_level_is_modelled_as_an_integrator():
+    rng = np.random.default_rng(1)
+    u = np.repeat(rng.normal(size=150), 4)
+    fit = sf.identify(u, spoil(np.cumsum(u), rng)[0], sf.OE(1, 1), rng=0)
+    assert_allclose(fit.params, [1, -1], atol=5e-3)
+
+
 def test_no_lag_crosses_a_join_between_recordings():
     rng = np.random.default_rng(0)
     inputs = [rng.normal(size=length) for length in (90, 40, 150, 1)]
@@ -194,6 +208,15 @@ def test_standard_errors_match_the_scatter_of_repeated_fits(memory):
     params, stderr = np.array([f.params for f in fits]), np.mean([f.stderr for f in fits], axis=0)
     assert_allclose(params[:, [0, 4]], np.tile([1, 0], (60, 1)), atol=1e-12)
     assert_allclose(stderr, params.std(axis=0), rtol=0.3, atol=1e-12)
+
+
+def test_standard_errors_do_not_depend_on_the_operating_point():
+    rng = np.random.default_rng(0)
+    u = rng.uniform(0, 1, 600)
+    y = lfilter([0.05], [1, -0.95], u) + lfilter([0.002], [1, -0.95], rng.normal(size=600))
+    near, far = (sf.identify(u + shift, y, sf.OE(1, 1), rng=0) for shift in (0, 50))
+    assert near.input_offset == 0 and far.input_offset > 50
+    assert_allclose(near.stderr, far.stderr, rtol=0.01)
 
 
 def test_bounds_hold_when_refining():

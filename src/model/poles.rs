@@ -102,7 +102,9 @@ pub fn from_reflections(values: &mut [f64]) {
 /// plant: frequencies, down to one cycle in `slowest` samples, and dampings are spread on a
 /// logarithmic scale. Each pair gives the reflection coefficients of one second-order section.
 pub fn from_unit_box(values: &mut [f64], slowest: f64) {
-    let frequency = |c: f64| PI * slowest.powf(-(0.5 + 0.5 * c).powf(1.3));
+    // The end of the range falls away to an integrator, which local steps reach only slowly.
+    let plunge = |c: f64| 1e-4f64.powf((10.0 * c - 9.0).max(0.0));
+    let frequency = |c: f64| PI * slowest.powf(-(0.5 + 0.5 * c).powf(1.3)) * plunge(c);
     let mut product = vec![1.0];
     for pair in values.chunks(2) {
         let angle = frequency(pair[0]);
@@ -119,6 +121,8 @@ pub fn from_unit_box(values: &mut [f64], slowest: f64) {
         }
     }
     values.copy_from_slice(&product[1..]);
+    // Rounding can push poles that crowd near 1 over the edge.
+    stabilise(values);
 }
 
 /// Whether every pole lies strictly within `radius`.

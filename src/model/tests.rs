@@ -137,6 +137,8 @@ proptest! {
             values.iter_mut().for_each(|f| *f *= 3.0);
             poles::stabilise(&mut values);
         } else {
+            // Eigenvalues are too inexact to judge the integrators at the end of the range.
+            values.iter_mut().for_each(|c| *c *= 0.9);
             poles::from_unit_box(&mut values, 30.0);
         }
         let order = values.len();

@@ -31,7 +31,7 @@ class Fit:
             infinite for one that the data leaves open, and NaN after a search alone.
         offset: The constant added to the model's output.
         offset_stderr: Its standard error.
-        input_offset: The level of each input at rest: zero if it comes near zero, else its mean.
+        input_offset: The level of each input at rest: zero if the log comes near it, else its mean.
         cost: The cost of the residuals, without the outliers.
         cost_name: Which cost that is.
         history: The best cost after each generation of the search, and then after any refinement.

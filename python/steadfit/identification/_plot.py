@@ -70,6 +70,7 @@ def _over_time(fit: "Fit", response: Any, errors: Any) -> None:
 def _convergence(fit: "Fit", axes: Any) -> None:
     axes.plot(fit.history, marker="." if len(fit.history) < 40 else "")
     axes.set(title="Convergence", xlabel="generation", ylabel=f"{fit.cost_name} cost")
+    axes.locator_params("x", integer=True)
     if fit.history.min() > 0 and fit.history.max() > 20 * fit.history.min():
         axes.set_yscale("log")
 

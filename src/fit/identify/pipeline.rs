@@ -12,8 +12,8 @@ use super::uncertainty::is_excited;
 use super::{Fit, Settings, direct};
 use crate::cost::Cost;
 use crate::fit::refine::{Effort, Point};
-use crate::model::Model;
 use crate::model::gauge::{Affine, Extent};
+use crate::model::{Kernel, Model, Node};
 use crate::{Result, Runtime};
 
 const ROUNDS: usize = 8;
@@ -70,14 +70,22 @@ pub fn fit(
     let outliers = finish(&task, settings, &[], &mut lead.point)?;
     runtime.report(0.95);
 
-    let mut solution = lead.point.params;
-    let rest: Vec<f64> = extents.iter().map(operating_point).collect();
-    let mut extents = task.refiner(&[]).problem.extents(&solution, 0..model.n_signals())?;
+    let solution = lead.point.params;
+    let seen = task.refiner(&[]).problem.extents(&solution, 0..model.n_signals())?;
     let to_measured = Affine { shift: units.output.of(solution[model.n_params()]), ..units.output };
-    let level = operating_point(&extents[model.last().signal].after(to_measured));
-    let about_rest = |(unit, rest): (&Affine, &f64)| Affine { shift: unit.shift - rest, ..*unit };
-    let inputs: Vec<Affine> = units.inputs.iter().zip(&rest).map(about_rest).collect();
-    let constraints = model.restate(&mut solution, &mut extents, &inputs, units.output, level);
+    let level = operating_point(&seen[model.last().signal].after(to_measured));
+    let restated = |rest: &[f64]| {
+        let about_rest =
+            |(unit, rest): (&Affine, &f64)| Affine { shift: unit.shift - rest, ..*unit };
+        let inputs: Vec<Affine> = units.inputs.iter().zip(rest).map(about_rest).collect();
+        let (mut solution, mut seen) = (solution.clone(), seen.clone());
+        (model.restate(&mut solution, &mut seen, &inputs, units.output, level), solution, seen)
+    };
+    let mut rest: Vec<f64> = extents.iter().map(operating_point).collect();
+    if !has_seen_rest(model, &restated(&rest).2) {
+        rest = units.inputs.iter().map(|unit| unit.shift).collect();
+    }
+    let (constraints, solution, extents) = restated(&rest);
     let cost_unit = units.output.gain.powi(if settings.cost == Cost::Squared { 2 } else { 1 });
     let history = lead.history.iter().map(|cost| cost * cost_unit).collect();
     let mut refined = Refined { solution, outliers, constraints, extents, history };
@@ -96,6 +104,16 @@ pub fn fit(
         input_offsets: rest,
         is_excited,
         ..Fit::of_refinement(&task, data, refined, settings)?
+    })
+}
+
+/// Whether each nonlinearity was fitted near zero. An input may touch zero while a slow signal
+/// behind it never does, and a simulation from rest would then start on an extrapolation.
+fn has_seen_rest(model: &Model, extents: &[Extent]) -> bool {
+    let is_linear = |node: &&Node| matches!(node.kernel, Kernel::Linear(_) | Kernel::AllPole(_));
+    model.nodes.iter().filter(|node| !is_linear(node)).flat_map(Node::feeds).all(|tap| {
+        let Extent { low, high, .. } = extents[tap.signal];
+        low.max(-high) <= 0.25 * (high - low)
     })
 }
 

@@ -33,26 +33,27 @@ pub fn standard_errors(
     if !denominator.is_empty() {
         let innovation: f64 = denominator.iter().map(|k| 1.0 - k * k).product();
         poles::from_reflections(&mut denominator);
-        // The derivatives pass through the noise filter, scaled so that it leaves the offset's alone.
-        let gain = poles::at_rest(&denominator);
+        // The derivatives pass through the noise filter, behind a line whose constant is the offset.
+        let line = Block::Static(Shape::Polynomial { degree: 1 });
         let filter =
             Block::Filter { lags: vec![Lags { count: 1, delay: 0 }], poles: denominator.len() };
-        let coloured = Model::new([&task.model.blocks[..], &[filter]].concat(), task.model.inputs)?;
+        let coloured =
+            Model::new([&task.model.blocks[..], &[line, filter]].concat(), task.model.inputs)?;
         let coloured = task.for_model(&coloured);
-        let mut solution = [&point.params[..count], &[gain], &denominator].concat();
+        let mut solution = [&point.params[..count], &[0.0, 1.0, 1.0], &denominator].concat();
         solution.resize(coloured.solution_len(), 0.0);
         for recording in 0..task.data.len() {
             let state = &point.params[task.state_of(recording)];
             solution[coloured.state_of(recording)][..state.len()].copy_from_slice(state);
         }
-        let mut plant = Plant::new(&coloured, 0..count, true, 0..task.states_each());
+        let mut plant = Plant::new(&coloured, 0..count + 1, false, 0..task.states_each());
         if let Some(filling) = plant.normal(&solution, &zeros, &weights)?.shared_gram() {
             covariance.set_diagonal(&variances.map(|v| if v.is_finite() { v } else { 0.0 }));
             let sandwich = (&covariance * filling).component_mul(&covariance).column_sum();
             let open = |white: f64, coloured: f64| {
                 if white.is_finite() { coloured.max(0.0) } else { white }
             };
-            variances = variances.zip_map(&(sandwich * innovation / (gain * gain)), open);
+            variances = variances.zip_map(&(sandwich * innovation), open);
         }
     }
     let fitted = point.params.len() - constraints.len().min(count);
