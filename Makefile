@@ -58,6 +58,9 @@ reference: $(EXTENSION)
 	$(BIN)/pip install --quiet --group $*
 	touch $@
 
+# mypy reads the types of the optional dependencies, which the tests install.
+.venv/group-lint: .venv/group-test
+
 .venv/built: $(SOURCES) pyproject.toml .venv/ready
 	$(BIN)/maturin develop --release --locked --extras plot
 	touch $@
