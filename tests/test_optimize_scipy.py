@@ -47,6 +47,8 @@ def test_each_strategy_converges_at_scipys_rate(strategy, updating):
             solver(bowl, [(-5, 5)] * 4, strategy=strategy, seed=s, **options) for s in range(seeds)
         ]
         assert all(result.nfev == 26 * 20 for result in results)
+        if "population_energies" not in results[0]:
+            pytest.skip("this release of SciPy does not return its population")
         return np.mean([np.log10(result.population_energies).mean() for result in results])
 
     assert digits(solve, 20) == pytest.approx(
