@@ -1,4 +1,4 @@
-"""Progress bars and plots. Their libraries load only when they are needed."""
+"""Summaries, progress bars and plots. Their libraries load only when they are needed."""
 
 import sys
 import time
@@ -8,6 +8,13 @@ from typing import Any
 
 #: A run that ends sooner than this shows no bar.
 _QUIET_SECONDS = 1.0
+
+
+class Summary(str):
+    """Text that shows as itself at a prompt, without quotes and escapes."""
+
+    def __repr__(self) -> str:
+        return str(self)
 
 
 def _someone_watches() -> bool:

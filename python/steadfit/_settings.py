@@ -14,6 +14,7 @@ Seed: TypeAlias = (
     "int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None"
 )
 T = TypeVar("T")
+COSTS = ("wilcoxon", "squared", "absolute")
 _INTEGERS = (int, np.integer)
 _PLAIN = (int, float)
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from .. import _files
 from .._arrays import Flags, Floats, as_floats, as_vector, require_finite
-from .._settings import one_of, real_number, whole_number
+from .._settings import COSTS, one_of, real_number, whole_number
 from ._descriptions import from_saved, to_saved
 from ._models import Block, Model, wired
 from ._signals import Log, as_inputs, is_several, read_log
 
-COSTS = ("wilcoxon", "squared", "absolute")
 #: The scale of the regular residuals, and the least and greatest value of each signal.
 Experience = tuple[float, Sequence[tuple[float, float]]]
 

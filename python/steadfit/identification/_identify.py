@@ -7,10 +7,10 @@ import numpy as np
 
 from .._core import identify as core
 from .._display import progress_bar
-from .._settings import Seed, as_bounds, one_of, real_number, seed_from, thread_count
+from .._settings import COSTS, Seed, as_bounds, one_of, real_number, seed_from, thread_count
 from ..optimize import DE, GA
 from ._descriptions import from_specs
-from ._fit import COSTS, Fit
+from ._fit import Fit
 from ._models import Model, wired
 from ._signals import read_log, sample_time
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._arrays import Floats
+from .._display import Summary
 from ._models import MLP, NARX, Block, Filter, PiecewiseLinear, Polynomial, lagged
 from ._signals import numbered
 
@@ -15,13 +16,6 @@ if TYPE_CHECKING:
 _LAGS = 20
 _LEVEL = 0.01
 _RANKS_SHOWN = 10
-
-
-class Text(str):
-    """Text that a notebook or a prompt shows as it is."""
-
-    def __repr__(self) -> str:
-        return str(self)
 
 
 def summary(fit: "Fit") -> str:
@@ -54,7 +48,7 @@ def summary(fit: "Fit") -> str:
         ranks = [(repr(model), f"{score:.4g}") for model, score in fit.ranking[:_RANKS_SHOWN]]
         title = f"Ranking of {len(fit.ranking)} models (by error, allowing for size)"
         sections.append(_table([(title, "Held-out RMS error"), *ranks]))
-    return Text("\n\n".join("\n".join(lines) for lines in sections))
+    return Summary("\n\n".join("\n".join(lines) for lines in sections))
 
 
 def _error(error: float) -> str:

@@ -9,13 +9,6 @@ from .._arrays import Flags, Floats
 from .._settings import real_number
 
 
-class Summary(str):
-    """Text that shows as itself at a prompt, without quotes and escapes."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
 def t_intervals(estimates: Floats, stderr: Floats, freedom: int, level: float) -> Floats:
     """Student's intervals, one `(low, high)` row an estimate."""
     from scipy.special import stdtrit

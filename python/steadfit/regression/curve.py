@@ -8,10 +8,10 @@ import numpy as np
 
 from .._arrays import Flags, Floats, as_floats, as_vector, require_finite, require_same_length
 from .._core.regression import CurveTask
-from .._display import as_label, pyplot
-from .._settings import Seed, as_bounds, one_of, seed_from
+from .._display import Summary, as_label, pyplot
+from .._settings import COSTS, Seed, as_bounds, one_of, seed_from
 from ._formula import Formula, Function, as_predictors, parameter_names
-from ._report import Summary, estimates_table, scatter, t_intervals
+from ._report import estimates_table, scatter, t_intervals
 
 #: A record of more than twice this many samples is searched on about this many.
 _SEARCH_SAMPLES = 2000
@@ -156,7 +156,7 @@ def fit_curve(
     """
     if not callable(f):
         raise TypeError(f"f must be a function, f(x, *params); got {type(f).__name__}")
-    cost = one_of(cost, "cost", ("wilcoxon", "squared", "absolute"))
+    cost = one_of(cost, "cost", COSTS)
     reject = one_of(reject_outliers, "reject_outliers", ("auto", True, False))
     labels = as_label(getattr(x, "name", None) or "x"), as_label(getattr(y, "name", None) or "y")
     x, y = as_predictors(x), as_vector(y, "y").copy()

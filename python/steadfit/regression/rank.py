@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import Flags, Floats
 from .._core.regression import MAX_ROWS, fit_rank
-from .._display import as_label, pyplot
+from .._display import Summary, as_label, pyplot
 from .._estimators import Estimator, saved_array
 from .._settings import one_of, real_number, whole_number
-from ._report import Summary, estimates_table, scatter, t_intervals, t_test
+from ._report import estimates_table, scatter, t_intervals, t_test
 
 SCORES = ("wilcoxon", "sign", "normal", "bent", "bent_right", "bent_left")
 
