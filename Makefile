@@ -1,17 +1,24 @@
 # Each target sets up what it needs in .venv. Only Python 3.11+ and Rust have to be installed.
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
+# Relative, since the path of the checkout may hold a space.
+BIN := .venv/bin
 export VIRTUAL_ENV := $(CURDIR)/.venv
-export PYO3_PYTHON := $(BIN)/python
-export PATH := $(BIN):$(PATH)
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 SOURCES := $(shell find src python/bindings -name '*.rs' -o -name '*.toml') Cargo.toml Cargo.lock
 # To test an installed wheel instead of the checkout, pass EXTENSION=.venv/ready.
 EXTENSION := .venv/built
 
-.PHONY: demo test test-rust test-python test-oldest lint lint-rust lint-python wheel bench reference
+.PHONY: demo quick test test-rust test-python test-oldest lint lint-rust lint-python wheel bench reference
 
 demo: $(EXTENSION)
 	$(BIN)/python examples/demo.py
+
+# The edit loop: an incremental build, and the Python tests that TESTS names.
+quick: .venv/group-test
+	rm -f .venv/built
+	$(BIN)/maturin develop --profile quick --locked
+	$(BIN)/pytest $(TESTS)
 
 test: test-rust test-python
 

@@ -7,6 +7,9 @@ pub enum Error {
     /// The caller's own code failed or asked to stop: an objective, a callback or Ctrl-C.
     #[error(transparent)]
     Caller(Box<dyn std::error::Error + Send + Sync>),
+    /// The system would not grant the memory that the call needs.
+    #[error("this call needs about {megabytes} MB of memory, which is not available")]
+    OutOfMemory { megabytes: usize },
     /// Another thread of the same call met an error, which is the one reported.
     #[error("the run was cancelled")]
     Cancelled,

@@ -6,10 +6,12 @@
 pub mod cost;
 mod error;
 pub mod fit;
+mod memory;
 pub mod model;
 mod runtime;
 pub mod search;
 pub mod simd;
 
 pub use error::{Error, Result};
+pub use memory::require_memory;
 pub use runtime::Runtime;

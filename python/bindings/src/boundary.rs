@@ -2,7 +2,7 @@
 
 use numpy::ndarray::Dimension;
 use numpy::{Element, PyReadonlyArray, PyUntypedArrayMethods};
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use steadfit::{Error, Runtime};
 
@@ -26,6 +26,7 @@ pub fn to_python(error: Error) -> PyErr {
             Ok(exception) => *exception,
             Err(other) => PyRuntimeError::new_err(other.to_string()),
         },
+        Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
         Error::Cancelled => PyRuntimeError::new_err(error.to_string()),
     }
 }
