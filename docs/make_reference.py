@@ -4,9 +4,10 @@ import inspect
 import re
 
 import steadfit as sf
+from steadfit.identification._models import BLOCKS
 
 GROUPS = {
-    "Identification": "identify Fit Model FIR OE Tanh Polynomial PiecewiseLinear MLP NARX Chain",
+    "Identification": f"identify Fit Model {' '.join(BLOCKS)} Chain",
     "Intervals": "IntervalRegressor EnvelopeRegressor",
     "Regression": "RankRegressor fit_curve Curve",
     "Searches": "DE GA Result Run differential_evolution",

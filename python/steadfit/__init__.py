@@ -6,19 +6,9 @@ from typing import TYPE_CHECKING
 from ._core import __version__ as __version__
 
 if TYPE_CHECKING:
-    from ._files import load as load
+    from ._load import load as load
     from ._norm import wilcoxon_norm as wilcoxon_norm
-    from .identification import FIR as FIR
-    from .identification import MLP as MLP
-    from .identification import NARX as NARX
-    from .identification import OE as OE
-    from .identification import Chain as Chain
-    from .identification import Fit as Fit
-    from .identification import Model as Model
-    from .identification import PiecewiseLinear as PiecewiseLinear
-    from .identification import Polynomial as Polynomial
-    from .identification import Tanh as Tanh
-    from .identification import identify as identify
+    from .identification import *  # noqa: F403
     from .intervals import EnvelopeRegressor as EnvelopeRegressor
     from .intervals import IntervalRegressor as IntervalRegressor
     from .optimize import DE as DE
@@ -32,23 +22,31 @@ if TYPE_CHECKING:
 else:
     # Names load on first use, so that only those who use scikit-learn wait for it.
     _EXPORTS = {
-        "._files": "load",
+        "._load": "load",
         "._norm": "wilcoxon_norm",
-        ".identification": "identify Fit Model Chain "
-        "FIR OE Tanh Polynomial PiecewiseLinear MLP NARX",
         ".intervals": "EnvelopeRegressor IntervalRegressor",
         ".optimize": "DE GA Result Run differential_evolution",
         ".regression.curve": "Curve fit_curve",
         ".regression.rank": "RankRegressor",
     }
     _HOMES = {name: home for home, names in _EXPORTS.items() for name in names.split()}
-    __all__ = sorted(_HOMES)
+
+    def _identification() -> dict[str, object]:
+        """These are not listed above, so that a new block needs no entry here."""
+        names = vars(import_module(".identification", __name__))
+        return {name: value for name, value in names.items() if not name.startswith("_")}
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name in _HOMES:
+            value = getattr(import_module(_HOMES[name], __name__), name)
+        elif name == "__all__":
+            value = sorted([*_HOMES, *_identification()])
+        elif not name.startswith("_") and name in _identification():
+            value = _identification()[name]
+        else:
             raise AttributeError(f"module 'steadfit' has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module(_HOMES[name], __name__), name)
+        globals()[name] = value
         return value
 
     def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+        return [*__getattr__("__all__"), "__version__"]

@@ -1,4 +1,4 @@
-"""Summaries, progress bars and plots. Their libraries load only when they are needed."""
+"""Progress bars and matplotlib, which load only when they are needed."""
 
 import sys
 import time
@@ -10,15 +10,12 @@ from typing import Any
 _QUIET_SECONDS = 1.0
 
 
-class Summary(str):
-    """Text that shows as itself at a prompt, without quotes and escapes."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
 def _someone_watches() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    try:
+        return "ipykernel" in sys.modules or sys.stderr.isatty()
+    except (AttributeError, ValueError):
+        # It may be None, closed, or a logger's stand-in with little more than `write`.
+        return False
 
 
 def progress_bar(
@@ -61,8 +58,3 @@ def pyplot() -> Any:
     except ImportError as error:
         raise ImportError("plots need matplotlib: pip install matplotlib") from error
     return plt
-
-
-def as_label(text: object) -> str:
-    """A user's name for something, escaped so that matplotlib does not read it as maths."""
-    return str(text).replace("$", r"\$")

@@ -2,16 +2,16 @@
 
 import os
 from abc import ABCMeta, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from . import _files
-from ._arrays import Floats, as_floats, require_finite
+from ._arrays import Flags, Floats, as_floats, require_finite
 from ._core import kernels
-from ._settings import seed_from, thread_count, whole_number
+from ._format import document
+from ._settings import seed_from, thread_count
 
 
 def _unmasked(values: Any, name: str) -> Any:
@@ -24,21 +24,52 @@ def _is_plain(values: Any, ndim: int) -> bool:
     return kernels.is_plain_and_finite(values) and values.ndim == ndim
 
 
-def saved_array(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
-    """Finite numbers from a model file, in the given shape, where -1 stands for any length."""
-    array = require_finite(as_floats(values, name), name)
-    fits = (wanted in (-1, length) for wanted, length in zip(shape, array.shape, strict=False))
-    if array.ndim != len(shape) or not all(fits):
-        raise ValueError(f"{name} has shape {array.shape}, where {shape} is needed")
-    return array
-
-
 class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
     """A regressor that validates by scikit-learn's rules, and saves as a model file."""
+
+    #: The kind that a model file names.
+    _KIND: ClassVar[str]
 
     n_jobs: Any
     random_state: Any
     n_features_in_: int
+    outliers_: Flags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "outliers_")
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fits the model, and finds the outliers among the rows.
+
+        If it fails or is interrupted, the estimator is left not fitted.
+
+        Args:
+            X: The features, of shape `(n, features)`, without a column of ones.
+            y: The response, of shape `(n,)`.
+
+        Returns:
+            The estimator itself.
+
+        Raises:
+            ValueError: if a value is NaN or infinite, a setting is out of range, or the rows are
+                too few for the model.
+        """
+        try:
+            self._fit(X, y)
+        except BaseException:
+            # Otherwise the old fit would answer under the new columns' names.
+            for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+                delattr(self, name)
+            raise
+        return self
+
+    @abstractmethod
+    def _fit(self, X: Any, y: Any) -> None:
+        """Checks the settings and the data, and sets the fitted attributes."""
+
+    def _feature_names(self) -> list[str]:
+        numbered = (f"x{column}" for column in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbered))
 
     def _checked_pairs(self, X: Any, y: Any, *, reset: bool) -> tuple[Floats, Floats]:
         """Finite C-ordered X and y. `reset` records X's columns; otherwise they must match."""
@@ -69,7 +100,9 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
 
     def _seed(self) -> int:
         """The seed of one fit. As in scikit-learn, `None` draws from NumPy's global state."""
-        state = check_random_state(None) if self.random_state is None else self.random_state
+        state = self.random_state
+        if state is None or state is np.random:
+            state = check_random_state(state)
         return seed_from(state, "random_state")
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -82,40 +115,33 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
             NotFittedError: if `fit` has not been called.
         """
         check_is_fitted(self)
-        kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__name__ in _files.KINDS)
         content = {
             "settings": self._saved_settings(),
             "n_features": self.n_features_in_,
             "feature_names": getattr(self, "feature_names_in_", None),
-            "fitted": self._saved_fit(),
+            "fitted": self._saved_fit() | {"outliers": self.outliers_},
         }
-        _files.save(path, kind, content)
+        document.write(path, self._KIND, content)
 
     @classmethod
     def _from_saved(cls, content: dict[str, Any]) -> Self:
         estimator = cls(**content["settings"])
-        count = whole_number(content["n_features"], "n_features", 1, 2**31)
-        estimator.n_features_in_ = count
-        names = content["feature_names"]
-        if names is not None:
-            texts = isinstance(names, list) and all(isinstance(name, str) for name in names)
-            if not texts or len(names) != count:
-                raise ValueError(f"feature_names must be {count} strings")
-            estimator.feature_names_in_ = np.array(names, dtype=object)
+        estimator._threads()
+        estimator.n_features_in_ = content["n_features"]
+        if content["feature_names"] is not None:
+            estimator.feature_names_in_ = np.array(content["feature_names"], dtype=object)
         estimator._restore_fit(content["fitted"])
         return estimator
 
     def _saved_settings(self) -> dict[str, Any]:
-        """The constructor's arguments as plain data. A generator's state is not kept."""
-        settings: dict[str, Any] = self.get_params(deep=False)
-        if not isinstance(settings.get("random_state", 0), int | np.integer):
-            settings["random_state"] = None
-        return settings
+        """Holds the constructor's arguments as plain data. A generator's state is not kept."""
+        is_seed = isinstance(self.random_state, int | np.integer)
+        return vars(self) | {"random_state": self.random_state if is_seed else None}
 
     @abstractmethod
     def _saved_fit(self) -> dict[str, Any]:
-        """What `fit` learned, as finite numbers, text, lists and arrays."""
+        """What `fit` learned besides the outliers, as the schema of `_KIND` lists it."""
 
     @abstractmethod
     def _restore_fit(self, fitted: dict[str, Any]) -> None:
-        """Validates what `_saved_fit` gave, and the settings, and sets the fitted attributes."""
+        """Checks the settings, and what the schema cannot, and sets the fitted attributes."""

@@ -1,19 +1,16 @@
-"""System identification: models, the `identify` call and its result."""
+"""System identification: models, the `identify` call and its result.
 
-from ._fit import Fit
-from ._identify import identify
-from ._models import FIR, MLP, NARX, OE, Chain, Model, PiecewiseLinear, Polynomial, Tanh
+Every name here is also a name of `steadfit`.
+"""
 
-__all__ = [
-    "FIR",
-    "MLP",
-    "NARX",
-    "OE",
-    "Chain",
-    "Fit",
-    "Model",
-    "PiecewiseLinear",
-    "Polynomial",
-    "Tanh",
-    "identify",
-]
+from ._fit import Fit as Fit
+from ._identify import identify as identify
+from ._linear import FIR as FIR
+from ._linear import OE as OE
+from ._models import Chain as Chain
+from ._models import Model as Model
+from ._narx import NARX as NARX
+from ._static import MLP as MLP
+from ._static import PiecewiseLinear as PiecewiseLinear
+from ._static import Polynomial as Polynomial
+from ._static import Tanh as Tanh

@@ -1,21 +1,19 @@
 """A fit's linear blocks as SciPy and python-control systems."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._arrays import Floats
+from .._labels import unused
 from .._settings import whole_number
-from ._models import Filter
-
-if TYPE_CHECKING:
-    from ._fit import Fit
+from ._solution import Part, Solution
 
 
-def _transfer(fit: "Fit", block: int | None) -> tuple[Floats, Floats]:
-    """The numerators, one a row, and the denominator, at one length so that z and 1/z agree."""
+def _linear_run(fit: Solution, block: int | None) -> list[Part]:
+    """The blocks to export, each of which feeds the next."""
     parts = fit._parts()
-    places = [place for place, part in enumerate(parts) if isinstance(part[0], Filter)]
+    places = [place for place, part in enumerate(parts) if part.block._IS_LINEAR]
     if not places:
         raise ValueError(f"{fit.model!r} has no linear block to export: use simulate")
     if block is not None:
@@ -24,10 +22,14 @@ def _transfer(fit: "Fit", block: int | None) -> tuple[Floats, Floats]:
         places = [block]
     if places[-1] - places[0] >= len(places):
         raise ValueError(f"a nonlinearity parts the linear blocks {places}: choose one with block=")
+    parts[-1] = parts[-1]._replace(outputs=[fit._log.labels()[1]])
+    return [parts[place] for place in places]
+
+
+def _transfer(run: list[Part]) -> tuple[Floats, Floats]:
+    """The numerators, one a row, and the denominator, at one length so that z and 1/z agree."""
     (numerators, denominator), *others = (
-        link._polynomials(params, len(signals))
-        for link, params, signals in parts[places[0] : places[-1] + 1]
-        if isinstance(link, Filter)
+        part.block._polynomials(part.params, len(part.inputs)) for part in run
     )
     for (b,), f in others:
         numerators = [np.convolve(each, b).astype(float) for each in numerators]
@@ -39,29 +41,48 @@ def _transfer(fit: "Fit", block: int | None) -> tuple[Floats, Floats]:
     return padded[:-1], padded[-1]
 
 
-def to_scipy(fit: "Fit", block: int | None) -> Any:
-    from scipy import signal
-
-    numerators, denominator = _transfer(fit, block)
-    dt = fit.dt or True
-    if len(numerators) == 1:
-        system = signal.TransferFunction([1.0], denominator, dt=dt)
-        # Set afterwards, since the constructor drops coefficients that are small in these units.
-        system.num = np.trim_zeros(numerators[0], "f") if numerators.any() else [0.0]
-        return system
-    # The observer form, in which the inputs share one set of states.
+def _state_space(numerators: Floats, denominator: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """A, B, C and D of the observer form, in which the inputs share one set of states."""
     order = len(denominator) - 1
     dynamics = np.eye(order, k=1)
     dynamics[:, :1] -= denominator[1:, None]
     gains = numerators[:, 1:].T - np.outer(denominator[1:], numerators[:, 0])
-    return signal.StateSpace(dynamics, gains, np.eye(1, order), numerators[:, :1].T, dt=dt)
+    return dynamics, gains, np.eye(1, order), numerators[:, :1].T
 
 
-def to_control(fit: "Fit", block: int | None) -> Any:
+def to_scipy(fit: Solution, block: int | None) -> Any:
+    from scipy import signal
+
+    numerators, denominator = _transfer(_linear_run(fit, block))
+    dt = fit.dt or True
+    if len(numerators) > 1:
+        return signal.StateSpace(*_state_space(numerators, denominator), dt=dt)
+    system = signal.TransferFunction([1.0], denominator, dt=dt)
+    # Set afterwards, since the constructor drops coefficients that are small in these units.
+    system.num = np.trim_zeros(numerators[0], "f") if numerators.any() else [0.0]
+    return system
+
+
+def _control_names(names: list[str]) -> list[str]:
+    """python-control refuses dots, and merges signals of one name. Names that suit it are kept."""
+    given: list[str] = []
+    for name in names:
+        suits = "." not in name and name not in given
+        given.append(name if suits else unused(name.replace(".", "_"), [*names, *given]))
+    return given
+
+
+def to_control(fit: Solution, block: int | None) -> Any:
     try:
         import control
     except ImportError as error:
         raise ImportError("to_control needs python-control: pip install control") from error
 
-    numerators, denominator = _transfer(fit, block)
-    return control.tf([list(numerators)], [[denominator] * len(numerators)], fit.dt or True)
+    run = _linear_run(fit, block)
+    numerators, denominator = _transfer(run)
+    *inputs, output = _control_names([*run[0].inputs, *run[-1].outputs])
+    settings = {"dt": fit.dt or True, "inputs": inputs, "outputs": [output]}
+    # Without Slycot, python-control cannot simulate a transfer function of several inputs.
+    if len(numerators) > 1:
+        return control.ss(*_state_space(numerators, denominator), **settings)
+    return control.tf(numerators[0], denominator, **settings)

@@ -9,10 +9,11 @@ from .._core import identify as core
 from .._display import progress_bar
 from .._settings import COSTS, Seed, as_bounds, one_of, real_number, seed_from, thread_count
 from ..optimize import DE, GA
-from ._descriptions import from_specs
+from ._core_tuples import from_tuple
 from ._fit import Fit
-from ._models import Model, wired
-from ._signals import read_log, sample_time
+from ._models import Model, from_dicts, wired
+from ._signals import read_log
+from ._times import sample_time
 
 
 def identify(
@@ -98,7 +99,7 @@ def identify(
             found, tried = core.choose(
                 log.recordings, log.n_inputs, settings, thread_count(threads), report
             )
-            ranking = [(from_specs(specs), score) for specs, score in tried]
+            ranking = [(from_dicts([*map(from_tuple, blocks)]), score) for blocks, score in tried]
         else:
             found = native.identify(log.recordings, settings, refine, thread_count(threads), report)
     chosen = model or ranking[0][0]
@@ -108,4 +109,5 @@ def identify(
             "repeats another input, so other parameters fit equally well",
             stacklevel=2,
         )
+    found["signal_summary"] = found.pop("experience")
     return Fit(chosen, log, cost, step if dt is None else float(dt), ranking, **found)

@@ -1,10 +1,8 @@
 """Immutable descriptions of models. `>>` feeds one block into the next."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
-from itertools import combinations_with_replacement
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -12,16 +10,18 @@ from numpy.typing import ArrayLike
 
 from .._arrays import MAX_VALUES, Floats, as_floats, require_finite
 from .._core import identify as core
+from .._labels import numbered
 from .._settings import one_of, thread_count, whole_number
-from ._signals import as_inputs, numbered
+from ._core_tuples import to_tuple
+from ._panel import Panel
+from ._signals import as_inputs
 
 #: One whole number for all inputs, or one for each.
 PerInput: TypeAlias = int | Sequence[int]
-#: A block as the core takes it: each input's `(count, delay)`, the feedback order, the function.
-Spec: TypeAlias = tuple[Sequence[tuple[int, int]], int, tuple[str, int, str, str] | None]
 
-_MAX_TAPS, _MAX_DELAY, _MAX_ORDER, _MAX_BLOCKS = 4096, 10_000, 64, 16
-_ACTIVATIONS = ("linear", "sigmoid", "tanh")
+MAX_TAPS, MAX_DELAY, MAX_ORDER, _MAX_BLOCKS = 4096, 10_000, 64, 16
+#: Each of our blocks, by the name that files and the core know it by.
+BLOCKS: dict[str, type["Block"]] = {}
 
 
 class Model:
@@ -54,7 +54,7 @@ class Model:
         ['b1', 'b2', 'f1', '1', 'x', 'x^2']
         """
         if n_inputs is None:
-            n_inputs = max(1, *(len(block._spec()[0]) for block in self.blocks))
+            n_inputs = max(block._n_inputs() for block in self.blocks)
         sources = wired(self, whole_number(n_inputs, "n_inputs", 1, 2**31)).sources
         groups = [
             block._names(numbered("u" if index == 0 else "x", count))
@@ -104,15 +104,30 @@ class Model:
 @lru_cache(maxsize=64)
 def wired(model: Model, n_inputs: int) -> core.Model:
     """The core's form of a model."""
-    return core.Model([block._spec() for block in model.blocks], n_inputs)
+    return core.Model([to_tuple(block) for block in to_dicts(model)], n_inputs)
 
 
 @dataclass(frozen=True)
 class Block(Model):
-    """One link of a chain."""
+    """One link of a chain. Its class holds all that Python knows of it.
 
+    A base that several blocks share is declared with `family=True`, and is no block itself.
+    """
+
+    #: The name in `BLOCKS`. A user's subclass keeps that of its parent.
+    _KIND: ClassVar[str]
     #: The range of each whole-number setting, and whether it may be given per input.
     _LIMITS: ClassVar[dict[str, tuple[int, int, bool]]] = {}
+    #: Whether it acts on each input alone, and so has as many outputs. Otherwise it has one.
+    _IS_ELEMENTWISE: ClassVar[bool] = False
+    #: Whether it has `_polynomials`.
+    _IS_LINEAR: ClassVar[bool] = False
+
+    def __init_subclass__(cls, family: bool = False, **more: Any) -> None:
+        super().__init_subclass__(**more)
+        if not family and cls.__module__.startswith(f"{__package__}."):
+            cls._KIND = cls.__name__
+            BLOCKS[cls._KIND] = cls
 
     def __post_init__(self) -> None:
         lengths = set()
@@ -131,222 +146,31 @@ class Block(Model):
     def blocks(self) -> tuple["Block", ...]:
         return (self,)
 
-    def _spec(self) -> Spec:
-        raise NotImplementedError
+    def _n_inputs(self) -> int:
+        """The number of inputs that the settings are for."""
+        return max((int(np.size(getattr(self, name))) for name in self._LIMITS), default=1)
 
     def _names(self, variables: list[str]) -> list[str]:
+        """The names of the parameters, given those of the inputs."""
         raise NotImplementedError
 
-    def _lags(self, n_inputs: int) -> list[range]:
-        """The lags at which each input is read."""
-        pairs = list(self._spec()[0])
-        return [range(delay, delay + count) for count, delay in pairs * (n_inputs // len(pairs))]
+    def _equations(self, params: Floats, inputs: list[str], output: str) -> list[str]:
+        """What each output equals at sample k."""
+        raise NotImplementedError
 
-
-def _pairs(counts: PerInput, delays: PerInput) -> list[tuple[int, int]]:
-    return [
-        (int(count), int(delay)) for count, delay in np.broadcast(np.atleast_1d(counts), delays)
-    ]
-
-
-class Filter(Block):
-    """A linear block."""
-
-    def _names(self, variables: list[str]) -> list[str]:
-        suffixes = [f"_{name}" for name in variables] if len(variables) > 1 else [""]
-        lags = zip(suffixes, self._lags(len(variables)), strict=True)
-        numerator = [f"b{lag}{suffix}" for suffix, span in lags for lag in span]
-        return numerator + [f"f{lag + 1}" for lag in range(self._spec()[1])]
+    def _draw(self, params: Floats, panel: Panel) -> None:
+        """Draws the block in the picture of a fit."""
+        raise NotImplementedError
 
     def _polynomials(self, params: Floats, n_inputs: int) -> tuple[list[Floats], Floats]:
         """Each input's numerator, delay included, and the denominator, in powers of 1/z."""
-        lags = self._lags(n_inputs)
-        *taps, poles = np.split(params, np.cumsum([len(span) for span in lags]))
-        numerators = [np.pad(b, (span.start, 0)) for b, span in zip(taps, lags, strict=True)]
-        return numerators, np.append(1.0, poles)
+        raise NotImplementedError
 
 
-@dataclass(frozen=True)
-class FIR(Filter):
-    """A weighted sum of the last inputs: `y[k] = b0 u[k] + b1 u[k-1] + ...`
-
-    The parameters are the taps, input after input, and are named by their lag.
-
-    Args:
-        taps: The number of taps, for all inputs or for each.
-        delay: The lag of the first tap, for all inputs or for each.
-    """
-
-    taps: PerInput = 3
-    delay: PerInput = 0
-    _LIMITS: ClassVar = {"taps": (1, _MAX_TAPS, True), "delay": (0, _MAX_DELAY, True)}
-
-    def _spec(self) -> Spec:
-        return _pairs(self.taps, self.delay), 0, None
-
-
-@dataclass(frozen=True)
-class OE(Filter):
-    """The output-error model `B(q) / F(q)`, with `F(q) = 1 + f1 q^-1 + ...` Fits are stable.
-
-    The parameters are `b`, input after input, and then `f`, which the inputs share.
-
-    Args:
-        nb: The number of terms in B, for all inputs or for each.
-        nf: The number of poles.
-        delay: The lag of B's first term, for all inputs or for each.
-    """
-
-    nb: PerInput = 3
-    nf: int = 2
-    delay: PerInput = 0
-    _LIMITS: ClassVar = {
-        "nb": (1, _MAX_TAPS, True),
-        "nf": (0, _MAX_ORDER, False),
-        "delay": (0, _MAX_DELAY, True),
-    }
-
-    def _spec(self) -> Spec:
-        return _pairs(self.nb, self.delay), self.nf, None
-
-
-@dataclass(frozen=True)
-class Tanh(Block):
-    """The hyperbolic tangent of each input. It has no parameters."""
-
-    def _spec(self) -> Spec:
-        return [], 0, ("Tanh", 0, "", "")
-
-    def _names(self, variables: list[str]) -> list[str]:
-        return []
-
-
-@dataclass(frozen=True)
-class Polynomial(Block):
-    """A polynomial in its inputs, with a constant and all cross terms.
-
-    The parameters go by degree and then by variable: `1, a, b, a^2, a*b, b^2, ...`
-
-    Args:
-        degree: The highest degree of a term.
-    """
-
-    degree: int = 3
-    _LIMITS: ClassVar = {"degree": (1, 16, False)}
-
-    def _spec(self) -> Spec:
-        return [], 0, ("Polynomial", self.degree, "", "")
-
-    def _names(self, variables: list[str]) -> list[str]:
-        return [
-            "*".join(name if n == 1 else f"{name}^{n}" for name, n in Counter(term).items()) or "1"
-            for degree in range(self.degree + 1)
-            for term in combinations_with_replacement(variables, degree)
-        ]
-
-
-@dataclass(frozen=True)
-class PiecewiseLinear(Block):
-    """Straight lines between knots, for each input. The outer lines go on beyond the end knots.
-
-    The parameters are the knots' increasing positions, and then the values there. A fit moves
-    the inner knots, and puts the outer two at the ends of the data.
-
-    Args:
-        knots: The number of knots, the two ends included.
-    """
-
-    knots: int = 5
-    _LIMITS: ClassVar = {"knots": (2, 256, False)}
-
-    def _spec(self) -> Spec:
-        return [], 0, ("PiecewiseLinear", self.knots, "", "")
-
-    def _names(self, variables: list[str]) -> list[str]:
-        suffixes = [f"_{name}" for name in variables] if len(variables) > 1 else [""]
-        knots = range(1, self.knots + 1)
-        return [
-            f"{part}{j}{suffix}" for suffix in suffixes for part in ("knot", "value") for j in knots
-        ]
-
-
-@dataclass(frozen=True)
-class MLP(Block):
-    """A network with one hidden layer.
-
-    The parameters are each hidden node's weights and then its bias; then the output weights;
-    then the output bias.
-
-    Args:
-        hidden: The number of hidden nodes.
-        activation: That of the hidden nodes: "tanh", "sigmoid" or "linear".
-        output: That of the output node, from the same three.
-    """
-
-    hidden: int = 5
-    activation: str = "tanh"
-    output: str = "linear"
-    _LIMITS: ClassVar = {"hidden": (1, 1024, False)}
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        one_of(self.activation, "activation", _ACTIVATIONS)
-        one_of(self.output, "output", _ACTIVATIONS)
-
-    def _spec(self) -> Spec:
-        return [], 0, ("MLP", self.hidden, self.activation, self.output)
-
-    def _names(self, variables: list[str]) -> list[str]:
-        nodes = range(1, self.hidden + 1)
-        hidden = [name for h in nodes for name in (*(f"w{h}_{v}" for v in variables), f"bias{h}")]
-        return [*hidden, *(f"v{h}" for h in nodes), "bias"]
-
-
-@dataclass(frozen=True)
-class NARX(Block):
-    """A function of its own last outputs and of the inputs' lags, run on its own outputs.
-
-    The parameters are those of `f`, whose variables are `y[k-1] ... y[k-na]`, and then each
-    input's `u[k-delay] ... u[k-delay-nb+1]`.
-
-    Args:
-        na: The number of past outputs.
-        nb: The number of lags, for all inputs or for each.
-        delay: The first lag, for all inputs or for each.
-        f: A `Polynomial` or an `MLP`.
-    """
-
-    na: int = 2
-    nb: PerInput = 3
-    delay: PerInput = 0
-    f: Polynomial | MLP = Polynomial(3)
-    _LIMITS: ClassVar = {
-        "na": (0, _MAX_ORDER, False),
-        "nb": (1, _MAX_TAPS, True),
-        "delay": (0, _MAX_DELAY, True),
-    }
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.f, Polynomial | MLP):
-            raise TypeError(f"f must be a Polynomial or an MLP; got {self.f!r}")
-
-    def _spec(self) -> Spec:
-        return _pairs(self.nb, self.delay), self.na, self.f._spec()[2]
-
-    def _regressors(self, variables: list[str], output: str = "y") -> list[str]:
-        spans = [
-            (output, range(1, self.na + 1)),
-            *zip(variables, self._lags(len(variables)), strict=True),
-        ]
-        return [lagged(name, lag) for name, span in spans for lag in span]
-
-    def _names(self, variables: list[str]) -> list[str]:
-        return self.f._names(self._regressors(variables))
-
-
-def lagged(name: str, lag: int) -> str:
-    return f"{name}[k-{lag}]" if lag else f"{name}[k]"
+def lag_spans(counts: PerInput, delays: PerInput, n_inputs: int) -> list[range]:
+    """The lags at which each input is read."""
+    pairs = zip(np.broadcast_to(counts, n_inputs), np.broadcast_to(delays, n_inputs), strict=True)
+    return [range(delay, delay + count) for count, delay in pairs]
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -369,3 +193,28 @@ class Chain(Model):
 
     def __repr__(self) -> str:
         return " >> ".join(map(repr, self._blocks))
+
+
+def to_dicts(model: Model) -> list[dict[str, Any]]:
+    """The model as plain data: each block's kind and settings."""
+
+    def plain(value: Any) -> Any:
+        if not isinstance(value, Block):
+            return list(value) if isinstance(value, tuple) else value
+        names = (field.name for field in fields(BLOCKS[value._KIND]))
+        return {"block": value._KIND} | {name: plain(getattr(value, name)) for name in names}
+
+    return [plain(block) for block in model.blocks]
+
+
+def from_dicts(blocks: Sequence[dict[str, Any]]) -> Model:
+    """The model that `to_dicts` described."""
+
+    def build(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        kind = BLOCKS[one_of(value["block"], "block", BLOCKS)]
+        return kind(**{field.name: build(value[field.name]) for field in fields(kind)})
+
+    links: list[Model] = [build(block) for block in blocks]
+    return links[0] if len(links) == 1 else Chain(*links)

@@ -1,12 +1,12 @@
 """Turns the ways in which users hold a plant's log into clean recordings."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._arrays import Floats, as_floats, as_vector, require_finite, require_same_length
+from .._labels import column_names, numbered
 
 _MAX_VALUES = 200_000_000
 
@@ -29,13 +29,13 @@ class Log:
         """What to call the inputs and the output."""
         return self.input_names or numbered("u", self.n_inputs), self.output_name or "y"
 
+    def joined_output(self) -> Floats:
+        """The outputs of all recordings, end to end."""
+        return np.concatenate([y for _, y in self.recordings])
+
     def split(self, joined: Any) -> list[Any]:
         """One value for each sample, cut into recordings."""
         return np.split(joined, np.cumsum([len(y) for _, y in self.recordings[:-1]], dtype=int))
-
-
-def numbered(stem: str, count: int) -> list[str]:
-    return [stem] if count == 1 else [f"{stem}{index + 1}" for index in range(count)]
 
 
 def is_several(values: Any) -> bool:
@@ -43,14 +43,6 @@ def is_several(values: Any) -> bool:
     return (
         isinstance(values, list | tuple) and len(values) > 0 and getattr(values[0], "ndim", 0) > 0
     )
-
-
-def column_names(values: Any) -> list[str] | None:
-    """The names of a frame's columns, or of a series."""
-    if hasattr(values, "columns"):
-        return [str(name) for name in values.columns]
-    name = getattr(values, "name", None)
-    return None if name is None else [str(name)]
 
 
 def as_inputs(u: Any, name: str = "u", names: list[str] | None = None) -> Floats:
@@ -102,25 +94,3 @@ def read_log(u: Any, y: Any) -> Log:
             )
         recordings.append((inputs.copy(), output.copy()))
     return Log(recordings, is_list, names, output_names[0] if output_names else None)
-
-
-def sample_time(y: Any) -> float | None:
-    """The step in seconds of a time index, if `y` has one. Warns where rows are missing."""
-    step = None
-    for series in y if is_several(y) else [y]:
-        index = getattr(series, "index", None)
-        if getattr(getattr(index, "dtype", None), "kind", "") not in ("M", "m") or len(series) < 2:
-            continue
-        steps = np.diff(series.index.values) / np.timedelta64(1, "s")
-        step = float(np.median(steps))
-        if not step > 0:
-            raise ValueError("the time index of y does not increase: sort the rows by time")
-        uneven = np.abs(steps - step) > step / 2
-        if uneven.any():
-            warnings.warn(
-                f"the time index of y is uneven at {series.index[uneven.argmax() + 1]}, but rows "
-                "are taken as evenly spaced: resample with NaN for missing outputs, or split the "
-                "log into a list of recordings",
-                stacklevel=3,
-            )
-    return step

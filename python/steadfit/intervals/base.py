@@ -1,10 +1,9 @@
 """The interface that the two bands share."""
 
-import base64
 import json
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +12,7 @@ from .._arrays import Flags, Floats
 from .._core.interval import Band
 from .._display import progress_bar
 from .._estimators import Estimator
-from .._settings import whole_number
+from .._labels import name_of
 from .plot import plot_band
 
 Progress = Callable[[float], None] | None
@@ -22,9 +21,6 @@ Progress = Callable[[float], None] | None
 class BandEstimator(Estimator):
     """A regressor that predicts an interval, and tells outliers from regular rows."""
 
-    #: The name of the band in a model file.
-    _KIND: ClassVar[str]
-
     @abstractmethod
     def _checked_settings(self) -> Any:
         """The settings, validated, as `_fit_band` needs them."""
@@ -32,32 +28,12 @@ class BandEstimator(Estimator):
     @abstractmethod
     def _fit_band(self, X: Floats, y: Floats, progress: Progress) -> Band: ...
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_band")
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fits the band, and finds the outliers among the rows.
-
-        Args:
-            X: The features, of shape `(n, features)`.
-            y: The response, of shape `(n,)`.
-
-        Returns:
-            The estimator itself.
-
-        Raises:
-            ValueError: if a value is NaN or infinite, or a setting is out of range.
-        """
-        # A fit that fails must not leave the old band under the new columns' names.
-        for name in ("_band", "outliers_", "feature_ranges_"):
-            if hasattr(self, name):
-                delattr(self, name)
+    def _fit(self, X: Any, y: Any) -> None:
         self._checked_settings()
         X, y = self._checked_pairs(X, y, reset=True)
         with progress_bar(type(self).__name__) as progress:
             band = self._fit_band(X, y, progress)
         self._adopt(band, band.outliers(X, y, self._threads()))
-        return self
 
     def _adopt(self, band: Band, outliers: Flags) -> None:
         self.outliers_ = outliers
@@ -121,22 +97,26 @@ class BandEstimator(Estimator):
             The axes.
         """
         self._require_bounds()
-        return plot_band(self, X, y, feature, ax)
+        rows, values = self._checked_pairs(X, y, reset=False)
+        is_lone = self.n_features_in_ == 1 and not hasattr(self, "feature_names_in_")
+        return plot_band(
+            self._three_curves,
+            rows,
+            values,
+            self._band.outliers(rows, values, self._threads()),
+            names=["x"] if is_lone else self._feature_names(),
+            response=name_of(y, "y"),
+            feature=feature,
+            ax=ax,
+        )
 
     def _saved_fit(self) -> dict[str, Any]:
         self._checked_settings()
-        return {
-            "band": json.loads(self._band.to_json()),
-            "n_rows": len(self.outliers_),
-            "outliers": base64.b64encode(np.packbits(self.outliers_).tobytes()).decode(),
-        }
+        return {"band": json.loads(self._band.to_json())}
 
     def _restore_fit(self, fitted: dict[str, Any]) -> None:
         self._checked_settings()
-        self._threads()
-        band = Band(json.dumps({self._KIND: fitted["band"][self._KIND]}))
+        band = Band(json.dumps(fitted["band"]))
         if len(band.ranges) != self.n_features_in_:
             raise ValueError(f"the band does not have {self.n_features_in_} features")
-        bits = np.unpackbits(np.frombuffer(base64.b64decode(fitted["outliers"]), np.uint8))
-        n_rows = whole_number(fitted["n_rows"], "n_rows", max(len(bits) - 7, 1), len(bits))
-        self._adopt(band, bits[:n_rows].astype(bool))
+        self._adopt(band, fitted["outliers"])

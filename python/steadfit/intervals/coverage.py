@@ -3,7 +3,7 @@
 from numbers import Real
 from typing import Any
 
-from .._arrays import Flags, Floats
+from .._arrays import Floats
 from .._core.interval import Band, fit_coverage
 from .._settings import Seed
 from .base import BandEstimator, Progress
@@ -39,8 +39,7 @@ class IntervalRegressor(BandEstimator):
         array([[0.8, 1.2]])
     """
 
-    _KIND = "coverage"
-    outliers_: Flags
+    _KIND = "IntervalRegressor"
 
     def __init__(
         self, coverage: float = 0.95, *, random_state: Seed = None, n_jobs: int | None = None

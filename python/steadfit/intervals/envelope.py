@@ -1,11 +1,11 @@
 """The envelope of Hu (2014)."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Self
 
-from .._arrays import Flags, Floats
+from .._arrays import Floats
 from .._core.interval import Band, fit_envelope
-from .._settings import Seed, real_number, whole_number
+from .._settings import Seed, one_of, real_number, whole_number
 from ..optimize import GA
 from .base import BandEstimator, Progress
 
@@ -44,8 +44,7 @@ class EnvelopeRegressor(BandEstimator):
         array([10, 30])
     """
 
-    _KIND = "envelope"
-    outliers_: Flags
+    _KIND = "EnvelopeRegressor"
 
     def __init__(
         self,
@@ -69,6 +68,19 @@ class EnvelopeRegressor(BandEstimator):
         self.search = search
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def set_params(self, **params: Any) -> Self:
+        """Changes settings. Those of the search go by names such as `search__population`."""
+        nested = [name for name in params if name.startswith("search__")]
+        changes = {name.removeprefix("search__"): params.pop(name) for name in nested}
+        if changes:
+            # A GA is immutable, and may be shared with other estimators.
+            search = params.get("search", self.search) or GA()
+            for name in changes:
+                one_of(name, "a setting of search", [f.name for f in dataclasses.fields(search)])
+            params["search"] = dataclasses.replace(search, **changes)
+        super().set_params(**params)
+        return self
 
     def _checked_settings(self) -> tuple[int, float, float, float, float, int]:
         if not isinstance(self.search, GA | None):

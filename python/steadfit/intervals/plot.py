@@ -1,26 +1,29 @@
 """The picture of a band."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from .._display import as_label, pyplot
+from .._arrays import Flags, Floats
+from .._display import pyplot
+from .._report import CROWD, as_label, draw_samples
 from .._settings import one_of, whole_number
 
-if TYPE_CHECKING:
-    from .base import BandEstimator
 
-#: With more rows than this, points are small and drawn as pixels, to keep files light.
-_CROWD = 2000
-
-
-def plot_band(band: "BandEstimator", X: Any, y: Any, feature: int | str | None, ax: Any) -> Any:
-    """See `BandEstimator.plot`."""
-    response = getattr(y, "name", None)
-    rows, y = band._checked_pairs(X, y, reset=False)
+def plot_band(
+    curves: Callable[[Floats], Floats],
+    rows: Floats,
+    y: Floats,
+    outliers: Flags,
+    *,
+    names: list[str],
+    response: str,
+    feature: int | str | None,
+    ax: Any,
+) -> Any:
+    """See `BandEstimator.plot`. `curves` gives the lower bound, centre and upper bound of rows."""
     count = rows.shape[1]
-    default_names = ["x"] if count == 1 else [f"x{index}" for index in range(count)]
-    names = list(getattr(band, "feature_names_in_", default_names))
     if isinstance(feature, str):
         feature = names.index(one_of(feature, "feature", names))
     elif feature is not None or count == 1:
@@ -31,23 +34,19 @@ def plot_band(band: "BandEstimator", X: Any, y: Any, feature: int | str | None, 
     if count == 1:
         along = rows[:, 0]
         grid = np.linspace(along.min(), along.max(), 500)
-        lower, centre, upper = band._three_curves(grid[:, None]).T
+        lower, centre, upper = curves(grid[:, None]).T
         ax.fill_between(grid, lower, upper, color="C0", alpha=0.3, lw=0, label="band", zorder=2)
         ax.plot(grid, lower, grid, upper, color="C0", lw=0.8, zorder=3)
         ax.plot(grid, centre, color="C0", label="prediction", zorder=3)
     else:
-        lower, centre, upper = band._three_curves(rows).T
+        lower, centre, upper = curves(rows).T
         along = centre if feature is None else rows[:, feature]
-        shown = slice(None, None, 1 + len(rows) // _CROWD)
+        shown = slice(None, None, 1 + len(rows) // CROWD)
         ax.vlines(along[shown], lower[shown], upper[shown], "C0", alpha=0.3, label="band", zorder=0)
 
-    outliers = band._band.outliers(rows, y, band._threads())
-    crowded = len(rows) > _CROWD
-    grey = "0.6" if crowded else "0.25"
-    style = {"ls": "", "markersize": 1.5 if crowded else 4, "rasterized": crowded, "zorder": 1}
-    ax.plot(along[~outliers], y[~outliers], marker=".", color=grey, label="regular", **style)
-    ax.plot(along[outliers], y[outliers], marker="x", color="C3", label="outlier", **style)
+    draw_samples(ax, along, y, outliers)
     ax.set_xlabel("prediction" if feature is None else as_label(names[feature]))
-    ax.set_ylabel("y" if response is None else as_label(response))
+    ax.set_ylabel(as_label(response))
+    crowded = len(rows) > CROWD
     ax.legend(loc="upper left" if crowded else "best", markerscale=3 if crowded else 1)
     return ax

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Floats, as_floats
+from .._labels import is_frame
+from ._domain import is_domain_error
 
 Function = Callable[..., Any]
-#: How the `math` module reports what NumPy reports as NaN, before and since Python 3.14.
-_DOMAIN_ERRORS = ("math domain error", "expected a positive", "expected a nonnegative")
 
 
 def as_predictors(x: Any) -> Any:
     """Numbers as a read-only array of our own. As in SciPy, other objects pass as they are."""
-    is_series = hasattr(x, "__array__") and not hasattr(x, "columns")
+    is_series = hasattr(x, "__array__") and not is_frame(x)
     is_records = getattr(getattr(x, "dtype", None), "names", None) is not None
     if is_records or not (is_series or isinstance(x, list | tuple | range | int | float)):
         return x
@@ -58,7 +58,7 @@ class Formula:
         try:
             values = self.f(self.x, *params)
         except (ArithmeticError, ValueError) as error:
-            if isinstance(error, ValueError) and not str(error).startswith(_DOMAIN_ERRORS):
+            if isinstance(error, ValueError) and not is_domain_error(error):
                 raise
             return np.full(self.shape, np.nan)
         plain = type(values) is np.ndarray and values.dtype == float and values.flags.carray

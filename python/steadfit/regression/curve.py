@@ -8,17 +8,20 @@ import numpy as np
 
 from .._arrays import Flags, Floats, as_floats, as_vector, require_finite, require_same_length
 from .._core.regression import CurveTask
-from .._display import Summary, as_label, pyplot
+from .._estimates import Estimates, Terms
+from .._labels import name_of
+from .._report import as_label, draw_residuals, draw_samples, new_figure, summary_of
 from .._settings import COSTS, Seed, as_bounds, one_of, seed_from
 from ._formula import Formula, Function, as_predictors, parameter_names
-from ._report import estimates_table, scatter, t_intervals
 
 #: A record of more than twice this many samples is searched on about this many.
 _SEARCH_SAMPLES = 2000
+#: The core takes a response whose typical size is within this factor of 1.
+_MAX_SIZE = 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class Curve(Estimates):
     """A fitted formula, as `fit_curve` returns it.
 
     Attributes:
@@ -48,6 +51,7 @@ class Curve:
     _x: Floats | None = field(repr=False)
     _y: Floats = field(repr=False)
     _labels: tuple[str, str] = field(repr=False)
+    _fixed: Flags = field(repr=False)
 
     def predict(self, x: Any) -> Floats:
         """The curve at `x`, which has the form that `fit_curve` was given."""
@@ -55,13 +59,8 @@ class Curve:
         values = as_floats(self.f(x, *self.params), "the result of f")
         return np.full(x.shape, values) if values.ndim == 0 and np.ndim(x) == 1 else values
 
-    def conf_int(self, level: float = 0.95) -> Floats:
-        """Confidence intervals, one `(low, high)` row a parameter, from the linearised model.
-
-        Args:
-            level: The chance that an interval holds its true value.
-        """
-        return t_intervals(self.params, self.stderr, max(self.df_resid, 1), level)
+    def _terms(self) -> Terms:
+        return Terms(self.names, self.params, self.stderr, self.df_resid, self._fixed)
 
     def summary(self) -> str:
         """A table of the parameters, with their errors, as text."""
@@ -69,8 +68,7 @@ class Curve:
             f"Curve fit: {np.count_nonzero(~np.isnan(self._y)):,} samples, "
             f"{self.outliers.sum():,} outliers left out, cost {self.cost:.6g}"
         )
-        table = estimates_table(self.names, self.params, self.stderr, max(self.df_resid, 1))
-        return Summary("\n".join([heading, "", *table]))
+        return summary_of([heading], self._estimates_table())
 
     def plot(self) -> Any:
         """Draws the data with the curve, and the residuals below.
@@ -80,9 +78,8 @@ class Curve:
         Returns:
             The matplotlib figure.
         """
-        figure, (data, errors) = pyplot().subplots(
-            2, sharex=True, height_ratios=(3, 1), figsize=(7, 5), layout="constrained"
-        )
+        figure = new_figure(7, 5)
+        data, errors = figure.subplots(2, sharex=True, height_ratios=(3, 1))
         fitted = self._y - self.residuals
         across = fitted if self._x is None else self._x.ravel()
         order = np.argsort(np.where(np.isnan(fitted), np.nan, across))
@@ -97,13 +94,12 @@ class Curve:
                     fitted[fitted == fitted],
                 ):
                     line = grid, smooth
-        scatter(data, across, self._y, self.outliers)
-        data.plot(*line, color="black", label="fit")
-        data.set(ylabel=self._labels[1])
+        draw_samples(data, across, self._y, self.outliers)
+        data.plot(*line, color="C0", label="fit")
+        data.set(ylabel=as_label(self._labels[1]))
         data.legend()
-        scatter(errors, across, np.where(self.outliers, np.nan, self.residuals), self.outliers)
-        errors.axhline(0, color="black")
-        errors.set(xlabel="fitted" if self._x is None else self._labels[0])
+        draw_residuals(errors, across[~self.outliers], self.residuals[~self.outliers])
+        errors.set(xlabel="fitted" if self._x is None else as_label(self._labels[0]))
         errors.set(ylabel="regular residual")
         return figure
 
@@ -142,8 +138,8 @@ def fit_curve(
         The parameters with their standard errors, and the outliers.
 
     Raises:
-        ValueError: if the samples are fewer than the parameters, `p0` is outside the bounds, or
-            `f` is never finite.
+        ValueError: if the samples are fewer than the parameters, `p0` is outside the bounds,
+            `y / sigma` is too large or too small to square, or `f` is never finite.
 
     Examples:
         >>> import numpy as np, steadfit as sf
@@ -158,7 +154,7 @@ def fit_curve(
         raise TypeError(f"f must be a function, f(x, *params); got {type(f).__name__}")
     cost = one_of(cost, "cost", COSTS)
     reject = one_of(reject_outliers, "reject_outliers", ("auto", True, False))
-    labels = as_label(getattr(x, "name", None) or "x"), as_label(getattr(y, "name", None) or "y")
+    labels = name_of(x, "x"), name_of(y, "y")
     x, y = as_predictors(x), as_vector(y, "y").copy()
     missing = np.isnan(y)
     require_finite(np.where(missing, 0, y), "y")
@@ -180,6 +176,7 @@ def fit_curve(
         residuals = residuals if sigma is None else residuals * sigma
     covariance = covariance.reshape(len(params), len(params))
     fitted = len(y) - np.count_nonzero(missing | outliers)
+    fixed = limits[:, 0] == limits[:, 1]
     return Curve(
         params=params,
         names=names,
@@ -188,12 +185,13 @@ def fit_curve(
         outliers=outliers,
         residuals=residuals,
         cost=value,
-        df_resid=int(fitted - np.count_nonzero(limits[:, 0] < limits[:, 1])),
+        df_resid=int(fitted - np.count_nonzero(~fixed)),
         nfev=formula.calls,
         f=f,
         _x=None if formula.series() is None else x,
         _y=y,
         _labels=labels,
+        _fixed=fixed,
     )
 
 
@@ -216,7 +214,28 @@ def _checked_sigma(sigma: Any, y: Floats) -> Floats | None:
     levels = require_finite(np.where(np.isnan(y), 1.0, levels), "sigma")
     if levels.min() <= 0:
         raise ValueError(f"sigma must be positive, but sigma[{levels.argmin()}] is {levels.min()}")
+    _check_weighted(y, levels)
     return levels
+
+
+def _check_weighted(y: Floats, sigma: Floats) -> None:
+    """The core squares `y / sigma` and `f / sigma`."""
+    sizes = np.abs(np.nan_to_num(y))
+    # Where y is zero, f still is not.
+    typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
+    with np.errstate(all="ignore"):
+        weighted = sizes / sigma
+        # A huge y is an outlier, and no fault of sigma's, unless the quotient itself overflows.
+        overflows = np.isinf(weighted) | (np.isinf(weighted**2) & np.isfinite(sizes**2))
+        too_small = (overflows | (typical / sigma > _MAX_SIZE)) & ~np.isnan(y)
+    if too_small.any():
+        row = too_small.argmax()
+        raise ValueError(
+            f"sigma[{row}] is {sigma[row]:g}, which makes y / sigma too large to square: "
+            "rescale sigma, or raise its least values"
+        )
+    if sizes.any() and weighted.max() < 1 / _MAX_SIZE:
+        raise ValueError("y / sigma is too small to square: rescale sigma")
 
 
 def _parameters(

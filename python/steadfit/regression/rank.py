@@ -3,17 +3,18 @@
 import math
 import warnings
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import Flags, Floats
-from .._core.regression import MAX_ROWS, fit_rank
-from .._display import Summary, as_label, pyplot
-from .._estimators import Estimator, saved_array
-from .._settings import one_of, real_number, whole_number
-from ._report import estimates_table, scatter, t_intervals, t_test
+from .._core.regression import fit_rank
+from .._estimates import Estimates, Terms
+from .._estimators import Estimator
+from .._labels import name_of
+from .._report import as_label, draw_residuals, draw_samples, new_figure, summary_of
+from .._settings import one_of, whole_number
 
 SCORES = ("wilcoxon", "sign", "normal", "bent", "bent_right", "bent_left")
 
@@ -34,10 +35,11 @@ class DropTest(NamedTuple):
     drop: float
 
 
-class RankRegressor(Estimator):
+class RankRegressor(Estimates, Estimator):
     """Linear regression that outliers do not move, with standard errors and tests.
 
     It minimises a rank-based norm of the residuals, and takes their median as the intercept.
+    The rows must outnumber the parameters.
 
     Args:
         scores: What each rank weighs. `"wilcoxon"` suits most noise, `"normal"` light tails,
@@ -68,6 +70,9 @@ class RankRegressor(Estimator):
         (array([1.]), array([15]))
     """
 
+    _KIND = "RankRegressor"
+    _PARAMS = slice(1, None)
+
     def __init__(
         self,
         scores: str = "wilcoxon",
@@ -81,19 +86,7 @@ class RankRegressor(Estimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fits the model.
-
-        Args:
-            X: The predictors, of shape `(n, p)`, without a column of ones.
-            y: The response, of shape `(n,)`.
-
-        Returns:
-            The estimator itself.
-
-        Raises:
-            ValueError: if a value is not finite, or the rows do not outnumber the parameters.
-        """
+    def _fit(self, X: Any, y: Any) -> None:
         self._read_settings()
         X, y = self._checked_pairs(X, y, reset=True)
         seed = self._seed() if self._trimmed else None
@@ -103,13 +96,12 @@ class RankRegressor(Estimator):
         self.dispersion_ = fit.dispersion
         self._null_dispersion = fit.null_dispersion
         if fit.aliased:
-            names = ", ".join(self._names()[column] for column in fit.aliased)
+            names = ", ".join(self._feature_names()[column] for column in fit.aliased)
             warnings.warn(
                 f"X has columns that are constant or collinear with those before them: {names}. "
                 "Their coefficients are zero, and their standard errors NaN.",
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self
 
     def predict(self, X: Any) -> Floats:
         """The fitted line's value at each row of `X`."""
@@ -119,14 +111,13 @@ class RankRegressor(Estimator):
     @property
     def pvalues_(self) -> Floats:
         """For each coefficient, the p-value of the t-test that it is zero."""
-        return t_test(self.coef_, self.stderr_, self.df_resid_)
+        return self._pvalues()[self._PARAMS]
 
     @property
     def covariance_(self) -> Floats:
         """The covariance matrix of the intercept and the coefficients, in that order."""
-        stderr = np.append(self.intercept_stderr_, self.stderr_)
-        covariance: Floats = stderr[:, None] * self._correlation * stderr
-        return covariance
+        check_is_fitted(self)
+        return self._covariance_from(self._correlation)
 
     def conf_int(self, level: float = 0.95, *, intercept: bool = False) -> Floats:
         """Confidence intervals for the coefficients.
@@ -138,8 +129,7 @@ class RankRegressor(Estimator):
         Returns:
             One `(low, high)` row a coefficient.
         """
-        check_is_fitted(self)
-        return t_intervals(*self._estimates(), self.df_resid_, level)[0 if intercept else 1 :]
+        return self._intervals(level) if intercept else super().conf_int(level)
 
     def drop_test(self, X: Any, y: Any, columns: Any = None) -> DropTest:
         """Tests whether some columns matter, by how much they lower the dispersion.
@@ -174,20 +164,17 @@ class RankRegressor(Estimator):
         """A table of the estimates, with their errors and tests, as text."""
         check_is_fitted(self)
         fate = "left out" if self._trimmed else "kept in the fit"
-        lines = [
+        heading = (
             f"Rank regression, {self._scores} scores: {len(self.outliers_):,} rows, "
-            f"{self.outliers_.sum():,} outliers {fate}",
-            "",
-            *estimates_table(["intercept", *self._names()], *self._estimates(), self.df_resid_),
-            "",
-            f"tau {self.tau_:.6g}, dispersion {self.dispersion_:.6g}",
-        ]
+            f"{self.outliers_.sum():,} outliers {fate}"
+        )
+        lines = [f"tau {self.tau_:.6g}, dispersion {self.dispersion_:.6g}"]
         if self._rank:
             test = self._test(self._null_dispersion, self._rank)
             lines.append(
                 f"all coefficients zero: F{test.df} = {test.statistic:.5g}, p = {test.pvalue:.3g}"
             )
-        return Summary("\n".join(lines))
+        return summary_of([heading], self._estimates_table(), lines)
 
     def plot(self, X: Any, y: Any) -> Any:
         """Draws the fit, its residuals, and a normal quantile plot of the regular ones.
@@ -201,27 +188,27 @@ class RankRegressor(Estimator):
         """
         from scipy.special import ndtri
 
-        response = as_label(getattr(y, "name", None) or "y")
+        response = as_label(name_of(y, "y"))
         X, y = self._checked_pairs(X, y, reset=False)
         if len(y) != len(self.outliers_):
             raise ValueError(f"plot needs the {len(self.outliers_)} rows that fit was given")
         fitted = X @ self.coef_ + self.intercept_
-        figure, (data, errors, normal) = pyplot().subplots(
-            1, 3, figsize=(12, 3.8), layout="constrained"
+        figure = new_figure(12, 3.8)
+        data, errors, normal = figure.subplots(1, 3)
+        across, label = (
+            (X[:, 0], self._feature_names()[0]) if X.shape[1] == 1 else (fitted, "fitted")
         )
-        across, label = (X[:, 0], self._names()[0]) if X.shape[1] == 1 else (fitted, "fitted")
-        scatter(data, across, y, self.outliers_)
+        draw_samples(data, across, y, self.outliers_)
         ends = [across.argmin(), across.argmax()]
-        data.plot(across[ends], fitted[ends], color="black", label="fit")
+        data.plot(across[ends], fitted[ends], color="C0", label="fit")
         data.set(xlabel=as_label(label), ylabel=response)
         data.legend()
-        scatter(errors, fitted, y - fitted, self.outliers_)
-        errors.axhline(0, color="black")
+        draw_residuals(errors, fitted, y - fitted, self.outliers_)
         errors.set(xlabel="fitted", ylabel="residual")
         regular = np.sort((y - fitted)[~self.outliers_])
         quantiles = ndtri((np.arange(len(regular)) + 0.5) / len(regular))
-        scatter(normal, quantiles, regular, np.zeros(len(regular), dtype=bool))
-        normal.plot(quantiles, regular.mean() + regular.std() * quantiles, color="black")
+        draw_samples(normal, quantiles, regular)
+        normal.plot(quantiles, regular.mean() + regular.std() * quantiles, color="C0")
         normal.set(xlabel="normal quantile", ylabel="regular residual")
         return figure
 
@@ -247,18 +234,15 @@ class RankRegressor(Estimator):
         left_out = int(np.count_nonzero(outliers)) if self._trimmed else 0
         self.df_resid_ = len(outliers) - left_out - self._rank - 1
 
-    def _estimates(self) -> tuple[Floats, Floats]:
-        return (
-            np.append(self.intercept_, self.coef_),
-            np.append(self.intercept_stderr_, self.stderr_),
-        )
-
-    def _names(self) -> list[str]:
-        numbered = (f"x{column}" for column in range(self.n_features_in_))
-        return list(getattr(self, "feature_names_in_", numbered))
+    def _terms(self) -> Terms:
+        check_is_fitted(self)
+        values = np.append(self.intercept_, self.coef_)
+        stderr = np.append(self.intercept_stderr_, self.stderr_)
+        names = ["intercept", *self._feature_names()]
+        return Terms(names, values, stderr, self.df_resid_, np.zeros(len(values), dtype=bool))
 
     def _positions(self, columns: Any) -> list[int]:
-        names = self._names()
+        names = self._feature_names()
         if columns is None:
             return list(range(len(names)))
         if isinstance(columns, str) or not isinstance(columns, Iterable):
@@ -288,31 +272,22 @@ class RankRegressor(Estimator):
         return super()._saved_settings() | fitted_with
 
     def _saved_fit(self) -> dict[str, Any]:
-        params, stderr = self._estimates()
+        terms = self._terms()
         return {
-            "params": params,
-            "stderr": np.nan_to_num(stderr),
+            "params": terms.values,
+            "stderr": terms.stderr,
             "correlation": self._correlation,
-            "aliased": np.flatnonzero(np.isnan(self.stderr_)),
             "tau": self.tau_,
             "dispersion": self.dispersion_,
             "null_dispersion": self._null_dispersion,
-            "rows": len(self.outliers_),
-            "outliers": np.flatnonzero(self.outliers_),
         }
 
     def _restore_fit(self, fitted: dict[str, Any]) -> None:
         self._read_settings()
-        terms = self.n_features_in_ + 1
-        params, stderr = (saved_array(fitted[key], key, (terms,)) for key in ("params", "stderr"))
-        correlation = saved_array(fitted["correlation"], "correlation", (terms, terms))
-        aliased = {whole_number(j, "aliased", 0, terms - 2) for j in fitted["aliased"]}
-        rows = whole_number(fitted["rows"], "rows", terms + 1, MAX_ROWS)
-        outliers = np.zeros(rows, dtype=bool)
-        outliers[[whole_number(row, "outliers", 0, rows - 1) for row in fitted["outliers"]]] = True
-        self._adopt(params, stderr, correlation, sorted(aliased), outliers)
-        self.tau_, self.dispersion_, self._null_dispersion = (
-            real_number(fitted[key], key, 0) for key in ("tau", "dispersion", "null_dispersion")
-        )
-        if (stderr < 0).any() or (np.abs(correlation) > 1).any() or self.df_resid_ < 1:
-            raise ValueError("its standard errors, correlations or outliers are impossible")
+        stderr = fitted["stderr"]
+        aliased = np.flatnonzero(np.isnan(stderr[1:])).tolist()
+        self._adopt(fitted["params"], stderr, fitted["correlation"], aliased, fitted["outliers"])
+        self.tau_, self.dispersion_ = fitted["tau"], fitted["dispersion"]
+        self._null_dispersion = fitted["null_dispersion"]
+        if self.df_resid_ < 1:
+            raise ValueError("the rows that were fitted do not outnumber the parameters")

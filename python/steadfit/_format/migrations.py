@@ -1,0 +1,47 @@
+"""Brings the content of an older file up to the present schema, a version at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Flags
+from .._settings import whole_number
+from .schemas import VERSION
+
+#: The most rows that a release which wrote version 1 could fit.
+_MAX_ROWS_IN_1 = 10**9
+
+
+def _marked(places: list[Any], length: int, name: str) -> Flags:
+    # Zeros take no memory until they are written, so a damaged length costs next to none.
+    mask = np.zeros(length, dtype=bool)
+    mask[[whole_number(place, name, 0, length - 1) for place in places]] = True
+    return mask
+
+
+def _from_1(kind: str, content: dict[str, Any]) -> None:
+    """Each kind had its own form of mask, a `Fit` had no covariance, and NaN was not allowed in a
+    rank regression's standard errors."""
+    if kind == "Fit":
+        content["covariance"] = None
+        content["outliers"] = _marked(content["outliers"], len(content["residuals"]), "an outlier")
+        return
+    fitted = content["fitted"]
+    if kind == "RankRegressor":
+        rows = whole_number(fitted.pop("rows"), "rows", 1, _MAX_ROWS_IN_1)
+        fitted["outliers"] = _marked(fitted["outliers"], rows, "an outlier")
+        for column in fitted.pop("aliased"):
+            place = 1 + whole_number(column, "aliased", 0, len(fitted["stderr"]) - 2)
+            fitted["stderr"][place] = "nan"
+    else:
+        fitted["outliers"] = {"length": fitted.pop("n_rows"), "bits": fitted["outliers"]}
+
+
+#: For each older version, what turns its content into that of the next.
+_STEPS = {1: _from_1}
+
+
+def migrate(kind: str, content: dict[str, Any], version: int) -> None:
+    """Changes `content` in place."""
+    for older in range(version, VERSION):
+        _STEPS[older](kind, content)

@@ -1,0 +1,72 @@
+"""What each kind of model file holds. Any change here needs a new version, and a migration."""
+
+import math
+
+from .fields import Exactly, Field, Length, ListOf, Mask, Numbers, OrNull, Record
+
+VERSION = 2
+
+_TEXT = Exactly(str)
+_POSITIVE = Numbers(low=math.ulp(0))
+#: Each block as `{"block": its class, **its settings}`. The class checks the settings.
+_MODEL = ListOf(Exactly(dict))
+
+_FIT = Record(
+    model=_MODEL,
+    params=Numbers("params"),
+    offset=Numbers(),
+    input_offset=Numbers("inputs"),
+    stderr=Numbers("params+1", finite=False, low=0),
+    covariance=OrNull(Numbers("params+1", "params+1", finite=False)),
+    cost_name=_TEXT,
+    cost=Numbers(finite=False),
+    history=Numbers(None, finite=False),
+    dt=OrNull(_POSITIVE),
+    ranking=ListOf(Record(model=_MODEL, score=Numbers(finite=False))),
+    noise=_POSITIVE,
+    signal_ranges=Numbers(None, 2, finite=False),
+    input_names=OrNull(ListOf(_TEXT, "inputs")),
+    output_name=OrNull(_TEXT),
+    is_list=Exactly(bool),
+    recordings=ListOf(Record(u=Numbers("inputs", None), y=Numbers(None, finite=False))),
+    residuals=Numbers("samples", finite=False),
+    outliers=Mask("samples"),
+)
+
+
+def _settings(names: str, **more: Field) -> Record:
+    return Record(**dict.fromkeys(names.split(), Field()), **more)
+
+
+def _estimator(settings: Record, **fitted: Field) -> Record:
+    return Record(
+        settings=settings,
+        n_features=Length("features"),
+        feature_names=OrNull(ListOf(_TEXT, "features")),
+        fitted=Record(**fitted, outliers=Mask()),
+    )
+
+
+SCHEMAS = {
+    "Fit": _FIT,
+    "RankRegressor": _estimator(
+        _settings("scores high_breakdown random_state n_jobs"),
+        params=Numbers("features+1"),
+        stderr=Numbers("features+1", finite=False, low=0),
+        correlation=Numbers("features+1", "features+1", low=-1, high=1),
+        tau=Numbers(low=0),
+        dispersion=Numbers(low=0),
+        null_dispersion=Numbers(low=0),
+    ),
+    # The core writes and checks what a band holds.
+    "IntervalRegressor": _estimator(
+        _settings("coverage random_state n_jobs"), band=Record(coverage=Field())
+    ),
+    "EnvelopeRegressor": _estimator(
+        _settings(
+            "hidden omega epsilon cost_weight reward_weight restarts random_state n_jobs",
+            search=OrNull(_settings("population generations crossover mutation elites")),
+        ),
+        band=Record(envelope=Field()),
+    ),
+}
