@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,3 +14,10 @@ def data_dir():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set STEADFIT_DATA to the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def no_figures_left_open():
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")

@@ -238,7 +238,7 @@ def test_scikit_learn_is_not_imported():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-FINITE = st.sampled_from([0, 1, 1e300, -1e300, 1e-300]) | st.floats(-9, 9)
+FINITE = st.sampled_from([0, 1, 1e300, -1e300, 1e-300]) | st.floats(-9, 9, allow_subnormal=False)
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
@@ -253,7 +253,86 @@ def test_any_input_gives_a_sound_fit_or_a_clear_error(data, p0, bounds, cost):
     try:
         curve = sf.fit_curve(decay, np.nan_to_num(data[0]), data[1], p0, bounds, cost, rng=0)
     except ValueError as error:
-        assert any(word in str(error) for word in ("only", "rescale", "bounds", "NaN or"))
+        x, y = np.nan_to_num(data[0]), data[1][~np.isnan(data[1])]
+        low, high = np.transpose([(-np.inf, np.inf)] * 3 if bounds is None else bounds)
+        given = np.concatenate([x, low, high, [] if p0 is None else p0])
+        reasons = {
+            "values that are not NaN": len(y) < max((low < high).sum(), 1),
+            "too large to square": (np.abs(y) >= 1e100).any(),
+            "too small to square": ((y != 0) & (np.abs(y) <= 1e-80)).any(),
+            "hold no finite number": (low == np.inf).any() or (high == -np.inf).any(),
+            "outside its bounds": p0 is not None and ((p0 < low) | (p0 > high)).any(),
+            "NaN or infinity": (np.abs(given[np.isfinite(given)]) > 1e100).any(),
+        }
+        assert any(holds and words in str(error) for words, holds in reasons.items()), error
         return
     assert np.isfinite(curve.params).all() and (curve.stderr >= 0).all() and curve.summary()
     assert bounds is None or (curve.params == curve.params.clip(*bounds.T)).all()
+
+
+LEVELS = st.sampled_from([1.0, 1.0, 5e-324, 2.3e-308, 1e-160, 1e-99, 1e-20, 1e99, 1e160, 1.7e308])
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(arrays(float, 6, elements=LEVELS), st.sampled_from(["wilcoxon", "squared", "absolute"]))
+def test_any_sigma_gives_a_sound_fit_or_is_named(sigma, cost):
+    x = np.arange(6.0)
+
+    try:
+        curve = sf.fit_curve(lambda x, a, b: a * x + b, x, 2 * x, cost=cost, sigma=sigma, rng=0)
+    except ValueError as error:
+        large, small = sigma.min() < 1e-100, (sigma > 1e100).sum() >= 3
+        assert (large and "sigma too large" in str(error)) or (
+            small and "sigma is too small" in str(error)
+        )
+    else:
+        assert sigma.min() > 1e-100 and np.isfinite(curve.params).all()
+
+
+@pytest.mark.parametrize("factor", [1e-90, 1e90])
+def test_sigma_matters_only_up_to_a_factor_and_a_huge_y_is_only_an_outlier(factor):
+    y = np.where(np.arange(len(Y)) == 9, 1e200, Y)
+    plain, scaled = (sf.fit_curve(decay, X, y, sigma=s, rng=0) for s in (None, factor))
+    assert_allclose(scaled.params, plain.params, rtol=1e-3)
+    assert scaled.outliers[9]
+
+
+#: Functions of `math`, each with a parameter inside its domain, and bounds that reach outside.
+DOMAINS = {
+    "log": (math.log, 2, (-9, 9)),
+    "log1p": (math.log1p, 2, (-9, 9)),
+    "sqrt": (math.sqrt, 2, (-9, 9)),
+    "asin": (math.asin, 0.5, (-9, 9)),
+    "acos": (math.acos, 0.5, (-9, 9)),
+    "atanh": (math.atanh, 0.5, (-9, 9)),
+    "acosh": (math.acosh, 2, (-9, 9)),
+    "pow": (lambda a: math.pow(a, 0.3), 2, (-9, 9)),
+    "gamma": (lambda a: math.gamma(a if a > 2 else -1.0), 3, (-9, 9)),
+    "sin": (lambda a: math.sin(a if a > 0 else math.inf), 0.5, (-9, 1.5)),
+    "vectorized": (np.vectorize(math.log), 2, (-9, 9)),
+}
+
+
+@pytest.mark.parametrize(("g", "truth", "bounds"), DOMAINS.values(), ids=DOMAINS)
+def test_a_domain_error_only_rules_a_point_out(g, truth, bounds):
+    curve = sf.fit_curve(lambda x, a: g(a) * x, X, g(truth) * X, bounds=bounds, rng=0)
+    assert curve.params == pytest.approx([truth])
+
+
+@pytest.mark.parametrize("words", ["expected a positive input, got -1.0", "math domain error"])
+def test_a_users_own_error_is_raised_whatever_its_words(words):
+    def f(x, a):
+        raise ValueError(words)
+
+    with pytest.raises(ValueError, match=words):
+        sf.fit_curve(f, X, Y, rng=0)
+
+
+@pytest.mark.parametrize("column", ["name", "columns", "dtype", "index"])
+def test_a_column_may_be_named_like_an_attribute(column):
+    frame = pd.DataFrame({column: "sample", "t": X})
+    for x in frame, frame.to_records(index=False):
+        curve = sf.fit_curve(lambda d, a, k, c: decay(d["t"], a, k, c), x, Y, rng=0)
+        assert_allclose(curve.params, TRUTH, rtol=0.05)
+    curve = sf.fit_curve(decay, pd.Series(X, [column, *range(149)]), pd.DataFrame({column: Y}))
+    assert curve.plot().axes[0].get_ylabel() == column

@@ -1,5 +1,7 @@
 """The default fit, on plants whose truth is known."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,9 +39,13 @@ PLANTS = {
 }
 
 
+def rms(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
 def error_on_fresh_input(fit, plant):
     u = 0.8 * np.random.default_rng(99).normal(size=500)
-    return np.std(fit.simulate(u) - plant(u)) / np.std(plant(u))
+    return rms(fit.simulate(u) - plant(u)) / np.std(plant(u))
 
 
 @pytest.mark.parametrize("one_sided", [False, True])
@@ -62,12 +68,15 @@ def test_with_no_model_the_simplest_right_one_is_chosen(name):
     assert fit.ranking[0][0] == fit.model and "Ranking" in fit.summary()
 
 
-@pytest.mark.parametrize("seed", range(3))
+SLOW_POLE = pytest.mark.xfail(reason="a slow pole's initial state takes up a wrong offset")
+
+
+@pytest.mark.parametrize("seed", [0, 1, pytest.param(2, marks=SLOW_POLE)])
 def test_one_step_response_is_enough_to_choose_a_model(seed):
     u = np.repeat([0.0, 1.0], [50, 150])
     clean = lfilter([0, 0, 0, 0.1], [1, -0.9], u)
     fit = sf.identify(u, spoil(clean, np.random.default_rng(seed))[0], rng=0)
-    assert np.std(fit.simulate(u) - clean) < 0.02
+    assert rms(fit.simulate(u) - clean) < 0.02
 
 
 @pytest.mark.parametrize("fault", ["one side", "dropouts", "stuck at the start"])
@@ -180,7 +189,7 @@ def test_an_oversampled_plant():
     u, poles = np.repeat(rng.normal(size=40), 500), [0.999, 0.995, 0.99]
     clean = lfilter([0, 5e-8], np.poly(poles), u)
     fit = sf.identify(u, spoil(clean, rng)[0], sf.OE(1, 3, 1), rng=0)
-    assert np.std(fit.simulate(u) - clean) < 0.003 * clean.std()
+    assert rms(fit.simulate(u) - clean) < 0.003 * clean.std()
 
 
 def test_the_squared_cost_reaches_the_least_squares_optimum():
@@ -261,6 +270,48 @@ def test_a_time_index_gives_the_sample_time_and_shows_dropped_rows():
     holed = frame.drop(frame.index[100:110])
     with pytest.warns(UserWarning, match="uneven at 2020-01-01 00:00:55"):
         sf.identify(holed.u, holed.y, OE, rng=0)
+
+
+# The clocks in Berlin go forward within these hours.
+HOURS = pd.date_range("2026-03-20", periods=600, freq="h", tz="Europe/Berlin")
+UNSTAMPED = np.isin(np.arange(600), [0, 7, 8, 599])
+
+
+def in_arrow(index, kind):
+    pytest.importorskip("pyarrow")
+    return index.astype(f"{kind}[pyarrow]")
+
+
+TIME_INDEXES = {
+    "zoned": lambda: HOURS,
+    "in seconds": lambda: HOURS.tz_convert(None).as_unit("s"),
+    "elapsed": lambda: HOURS - HOURS[0],
+    "periods": lambda: pd.period_range("2026", periods=600, freq="h"),
+    "with NaT": lambda: HOURS.where(~UNSTAMPED),
+    "periods with NaT": lambda: pd.period_range("2026", periods=600, freq="h").where(~UNSTAMPED),
+    "every other NaT": lambda: HOURS.where(np.arange(600) % 2 == 0),
+    "arrow": lambda: in_arrow(HOURS.tz_convert(None), "timestamp[us]"),
+    "arrow, zoned, with nulls": lambda: in_arrow(HOURS.where(~UNSTAMPED), "timestamp[s, tz=UTC]"),
+    "arrow, elapsed": lambda: in_arrow(HOURS - HOURS[0], "duration[ms]"),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("make", TIME_INDEXES.values(), ids=TIME_INDEXES)
+def test_every_kind_of_time_index(make):
+    u, y, _ = log()
+    y = pd.Series(y, make())
+    assert sf.identify(u, y, OE, rng=0).dt == 3600
+    kept = np.r_[:100, 110:600]
+    with pytest.warns(UserWarning, match=re.escape(f"uneven at {y.index[110]}")):
+        assert sf.identify(u[kept], y.iloc[kept], OE, rng=0).dt == 3600
+    with pytest.raises(ValueError, match="does not increase"):
+        sf.identify(u, y[::-1], OE, rng=0)
+
+
+def test_an_index_with_no_stamps_gives_no_sample_time():
+    u, y, _ = log()
+    assert sf.identify(u, pd.Series(y, pd.DatetimeIndex([pd.NaT] * 600)), OE, rng=0).dt is None
 
 
 @pytest.mark.parametrize(

@@ -51,10 +51,53 @@ def signals(draw, *shape):
 
 
 @contextlib.contextmanager
-def may_refuse():
-    with warnings.catch_warnings(), contextlib.suppress(ValueError):
+def may_refuse(reasons):
+    """Lets an error pass only if it has the words of a reason that holds for this input."""
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the input cannot identify")
-        yield
+        try:
+            yield
+        except ValueError as error:
+            if not any(holds and words in str(error) for words, holds in reasons.items()):
+                raise
+
+
+def has(model, *kinds):
+    return model is not None and any(isinstance(block, kinds) for block in model.blocks)
+
+
+def is_extreme(*arrays):
+    sizes = np.abs(np.concatenate(arrays, axis=None))
+    return ((sizes > 1e20) | ((sizes > 0) & (sizes < 1e-20))).any()
+
+
+def never_joins(model, inputs):
+    alone = model and all(isinstance(b, sf.Tanh | sf.PiecewiseLinear) for b in model.blocks)
+    return {"a block that joins them": alone and inputs > 1}
+
+
+def reasons_not_to_identify(u, y, model, options):
+    reasons = never_joins(model, u.shape[1])
+    if any(reasons.values()):
+        return reasons
+    count = 9 if model is None else len(model.param_names(u.shape[1]))
+    is_search = "refine" in options
+    can_overflow = is_extreme(u, y, options.get("bounds", 0))
+    return {
+        "u must be finite": not np.isfinite(u).all(),
+        "must be finite, with low <= high": np.inf in options.get("bounds", ())
+        and "search" in options,
+        "y holds an infinite value": np.isinf(y).any()
+        and (is_search or options.get("cost") == "squared"),
+        "measured samples, and this fit needs": (~np.isnan(y)).sum() <= count + 1,
+        "no parameters to search": count == 0,
+        "fell on one another": has(model, sf.PiecewiseLinear),
+        "give a finite error on this data": can_overflow,
+        "too large or too small for floating point": can_overflow,
+        "no stable model with a finite cost": can_overflow
+        or ("search" in options and has(model, sf.OE, sf.NARX, sf.PiecewiseLinear)),
+        "no model could be fitted": model is None and (can_overflow or len(y) < 20),
+    }
 
 
 @fuzz
@@ -71,23 +114,32 @@ def test_identify_and_all_that_follows(tmp_path_factory, data, model, length, in
     elif length <= 20 and not options and data.draw(st.booleans()):
         model = None
     fit = None
-    with may_refuse():
+    with may_refuse(reasons_not_to_identify(u, y, model, options)):
         fit = sf.identify(u, y, model, rng=0, threads=1, **options)
     if fit is not None:
         assert np.isfinite([*fit.params, fit.offset]).all() and fit.outliers.shape == y.shape
         path = tmp_path_factory.getbasetemp() / "fuzzed.json"
         fit.save(path)
         assert sf.load(path).summary() == fit.summary()
-        with may_refuse():
+        can_grow = has(fit.model, sf.NARX) or is_extreme(u, y, fit.params)
+        with may_refuse({"blows up at sample": can_grow}):
             assert np.isfinite(fit.simulate(u, y0=y[: data.draw(st.integers(1, 9))])).all()
 
 
 @fuzz
 @given(st.data(), models, st.sampled_from([0, 1, 9, 300]), st.integers(1, 2))
 def test_evaluate(data, model, length, inputs):
-    with may_refuse():
+    with may_refuse(never_joins(model, inputs)):
         params = data.draw(signals(3, len(model.param_names(inputs))))
-        assert model.evaluate(params, data.draw(signals(length, inputs))).shape == (3, length)
+        u = data.draw(signals(length, inputs))
+        reasons = {
+            "u is empty": length == 0,
+            "u must be finite": not np.isfinite(u).all(),
+            "params must be finite": not np.isfinite(params).all(),
+            "increasing knot positions": has(model, sf.PiecewiseLinear),
+        }
+        with may_refuse(reasons):
+            assert model.evaluate(params, u).shape == (3, length)
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +168,7 @@ def test_a_file_with_one_value_replaced(saved, data, junk):
         )
     holder[key] = junk
     path.write_text(json.dumps(document))
-    with may_refuse():
+    with may_refuse({f"{path} is damaged": True, "blows up at sample": junk in (10**30, 1e300)}):
         fit = sf.load(path)
         assert "Model" in fit.summary()
         assert np.isfinite(fit.simulate(np.ones(9), y0=[1.0])).all()

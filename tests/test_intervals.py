@@ -156,7 +156,10 @@ def test_a_damaged_file_is_refused_or_gives_a_sane_band(make, tmp_path):
             path.write_text(json.dumps(document))
             try:
                 bounds = sf.load(path).predict_interval(X[:3])
-            except ValueError:
+            except ValueError as error:
+                # With no limits, a band is one that had too few rows.
+                is_unbounded = key == "limits" and "regular training rows" in str(error)
+                assert is_unbounded or f"{path} is damaged" in str(error)
                 refused += 1
             else:
                 assert np.isfinite(bounds).all() and np.all(bounds[:, 0] <= bounds[:, 1])

@@ -1,7 +1,9 @@
 """Blocks and chains against SciPy, NumPy and plain loops."""
 
+import dataclasses
 import itertools
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.signal import lfilter
 
 import steadfit as sf
+from steadfit.identification._models import BLOCKS, from_dicts, to_dicts
 
 
 @pytest.fixture
@@ -87,6 +90,40 @@ def test_models_are_immutable_values():
     assert len(set(model.param_names())) == 14
     with pytest.raises(AttributeError):
         sf.FIR(3).taps = 4
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_every_block_is_exported_and_works_in_a_fit(name, rng, tmp_path):
+    block, u = getattr(sf, name)(), rng.uniform(-1, 1, (400, 2))
+    model = block >> sf.FIR(1) if block._IS_ELEMENTWISE else block
+    fit = sf.identify(u, np.tanh(u).sum(axis=1), model, rng=0)
+    assert name in sf.__all__ and len(fit.param_names) == len(fit.params)
+    assert re.search(r"\nx\S*\[k\] = .*u2\[k\]", fit.summary())
+    figure = fit.plot()
+    assert figure.axes[3].get_title() and len(figure.axes[3].lines) >= 2
+    fit.save(tmp_path / "fit.json")
+    assert sf.load(tmp_path / "fit.json").model == model
+
+
+def test_blocks_as_plain_data():
+    model = sf.OE([2, 1], 2, 1) >> sf.NARX(1, 2, 0, sf.Polynomial(2))
+    f = {"block": "Polynomial", "degree": 2}
+    data = [
+        {"block": "OE", "nb": [2, 1], "nf": 2, "delay": 1},
+        {"block": "NARX", "na": 1, "nb": 2, "delay": 0, "f": f},
+    ]
+    assert to_dicts(model) == data and from_dicts(data) == model
+
+
+def test_a_users_subclass_is_saved_as_its_parent_and_takes_no_name(rng, tmp_path):
+    @dataclasses.dataclass(frozen=True)
+    class OE(sf.FIR):
+        note: str = "mine"
+
+    u = rng.normal(size=50)
+    sf.identify(u, u, OE(2), rng=0).save(tmp_path / "fit.json")
+    assert sf.load(tmp_path / "fit.json").model == sf.FIR(2)
+    assert from_dicts(to_dicts(sf.OE())) == sf.OE()
 
 
 @pytest.mark.parametrize(

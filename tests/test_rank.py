@@ -293,7 +293,11 @@ def test_any_table_gives_a_sound_fit_or_a_clear_error(data, scores, high_breakdo
         try:
             fit = sf.RankRegressor(scores, high_breakdown=high_breakdown).fit(X, y)
         except ValueError as error:
-            assert "more rows than" in str(error) or "overflows" in str(error)
+            sizes = np.abs(data[data != 0])
+            if len(y) <= X.shape[1] + 1:
+                assert "more rows than" in str(error)
+            else:
+                assert "overflows" in str(error) and (np.abs(np.log10(sizes)) > 100).any()
             return
     assert np.isfinite(fit.coef_).all() and not (fit.stderr_ < 0).any() and fit.df_resid_ > 0
     assert fit.dispersion_ <= fit._null_dispersion + 1e-6 * np.abs(y).max() + 1e-300

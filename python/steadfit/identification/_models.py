@@ -50,7 +50,8 @@ class Model:
         Args:
             n_inputs: The number of inputs. By default, as many as the model has orders for.
 
-        >>> (OE(nb=2, nf=1, delay=1) >> Polynomial(2)).param_names()
+        >>> import steadfit as sf
+        >>> (sf.OE(nb=2, nf=1, delay=1) >> sf.Polynomial(2)).param_names()
         ['b1', 'b2', 'f1', '1', 'x', 'x^2']
         """
         if n_inputs is None:
@@ -76,7 +77,8 @@ class Model:
         Returns:
             The output, `(K,)` or `(candidates, K)`. An unstable candidate's may overflow.
 
-        >>> FIR(2).evaluate([1.0, 0.5], [1, 0, 2]).tolist()
+        >>> import steadfit as sf
+        >>> sf.FIR(2).evaluate([1.0, 0.5], [1, 0, 2]).tolist()
         [1.0, 0.5, 2.0]
         """
         if type(u) is np.ndarray and u.ndim == 1:

@@ -31,9 +31,10 @@ def _over_time(fit: Solution, response: Any, errors: Any) -> None:
     time = np.arange(len(measured)) * (fit.dt or 1.0)
     with np.errstate(invalid="ignore"):
         simulated = measured - fit._residuals
-    # A NaN between recordings parts the line.
-    joins = np.cumsum([flags.sum() for flags in log.split(regular)[:-1]], dtype=int)
-    line = (np.insert(values[regular], joins, np.nan) for values in (time, simulated))
+    # The line passes over outliers and gaps. A NaN parts it: at an early sample, and at a join.
+    drawn = regular | fit._early
+    joins = np.cumsum([flags.sum() for flags in log.split(drawn)[:-1]], dtype=int)
+    line = (np.insert(values[drawn], joins, np.nan) for values in (time, simulated))
     response.plot(*line, color="C0", lw=1.2, label="model")
     draw_samples(response, time, measured, fit._outliers, pull_in=True)
     response.set(

@@ -116,6 +116,12 @@ class Solution(Estimates):
         return regular
 
     @property
+    def _early(self) -> Flags:
+        """The measured samples that the unknown past explains, where the model gives nothing."""
+        early: Flags = np.isnan(self._residuals) & ~np.isnan(self._log.joined_output())
+        return early & ~self._outliers
+
+    @property
     def _signal_summary(self) -> SignalSummary:
         if self._gathered is None:
             native = wired(self.model, self._log.n_inputs)

@@ -24,8 +24,7 @@ def summary(fit: Solution) -> str:
 def _facts(fit: Solution) -> list[str]:
     present = ~np.isnan(fit._log.joined_output())
     measured, missing = int(present.sum()), int((~present).sum())
-    early = int((present & np.isnan(fit._residuals) & ~fit._outliers).sum())
-    outliers = int(fit._outliers.sum())
+    early, outliers = int(fit._early.sum()), int(fit._outliers.sum())
     facts = {
         "Model": repr(fit.model),
         "Samples": f"{measured} in {len(fit._log.recordings)} recording(s), and {missing} missing",

@@ -234,8 +234,9 @@ def _check_weighted(y: Floats, sigma: Floats) -> None:
             f"sigma[{row}] is {sigma[row]:g}, which makes y / sigma too large to square: "
             "rescale sigma, or raise its least values"
         )
-    if sizes.any() and weighted.max() < 1 / _MAX_SIZE:
-        raise ValueError("y / sigma is too small to square: rescale sigma")
+    # The far tails of a peak are tiny too, so they count for no less than a share of its top.
+    if sizes.any() and max(np.median(weighted[sizes > 0]), 1e-20 * weighted.max()) <= 1 / _MAX_SIZE:
+        raise ValueError("y / sigma is too small to square: rescale y or sigma")
 
 
 def _parameters(
