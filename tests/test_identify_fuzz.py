@@ -77,14 +77,13 @@ def never_joins(model, inputs):
 
 
 def reasons_not_to_identify(u, y, model, options):
-    reasons = never_joins(model, u.shape[1])
+    reasons = never_joins(model, u.shape[1]) | {"u must be finite": not np.isfinite(u).all()}
     if any(reasons.values()):
         return reasons
     count = 9 if model is None else len(model.param_names(u.shape[1]))
     is_search = "refine" in options
     can_overflow = is_extreme(u, y, options.get("bounds", 0))
     return {
-        "u must be finite": not np.isfinite(u).all(),
         "must be finite, with low <= high": np.inf in options.get("bounds", ())
         and "search" in options,
         "y holds an infinite value": np.isinf(y).any()
@@ -95,7 +94,8 @@ def reasons_not_to_identify(u, y, model, options):
         "give a finite error on this data": can_overflow,
         "too large or too small for floating point": can_overflow,
         "no stable model with a finite cost": can_overflow
-        or ("search" in options and has(model, sf.OE, sf.NARX, sf.PiecewiseLinear)),
+        or ("search" in options and has(model, sf.OE, sf.NARX, sf.PiecewiseLinear))
+        or (options.get("bounds") == (0, 0) and has(model, sf.PiecewiseLinear)),
         "no model could be fitted": model is None and (can_overflow or len(y) < 20),
     }
 

@@ -37,9 +37,8 @@ def _over_time(fit: Solution, response: Any, errors: Any) -> None:
     line = (np.insert(values[drawn], joins, np.nan) for values in (time, simulated))
     response.plot(*line, color="C0", lw=1.2, label="model")
     draw_samples(response, time, measured, fit._outliers, pull_in=True)
-    response.set(
-        title=f"{fit.model!r}: {fit.fit_percent:.1f}% fit", ylabel=as_label(log.labels()[1])
-    )
+    response.set_title(f"{fit.model!r}: {fit.fit_percent:.1f}% fit", wrap=True)
+    response.set_ylabel(as_label(log.labels()[1]))
     response.legend(loc="upper right", ncols=3, fontsize="small")
     draw_residuals(errors, time[regular], fit._residuals[regular])
     errors.set(title="Residuals, without the outliers", xlabel="time" if fit.dt else "sample")

@@ -47,7 +47,8 @@ class Static(Block, family=True):
         for (x, y), level in zip(curves, panel.levels, strict=True):
             panel.axes.plot(x + level, y)
         across = as_label(panel.inputs[0]) if len(curves) == 1 else "input"
-        panel.axes.set(title=repr(self), xlabel=across, ylabel="output of the block")
+        panel.axes.set_title(repr(self), wrap=True)
+        panel.axes.set(xlabel=across, ylabel="output of the block")
         panel.name_lines(panel.inputs)
 
 
