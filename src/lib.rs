@@ -6,6 +6,7 @@
 pub mod cost;
 mod error;
 pub mod fit;
+pub mod format;
 mod memory;
 pub mod model;
 mod runtime;

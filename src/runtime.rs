@@ -15,6 +15,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// How long the caller spins for its helpers before it naps instead.
 const SPIN: Duration = Duration::from_micros(500);
 const MAX_THREADS: usize = 256;
+/// The usual stack of a calling thread, so that work which fits there fits on any. Rust gives 2 MiB.
+const STACK_BYTES: usize = 8 << 20;
 
 /// Gets the share of the work that is done. An error stops the run.
 type Watcher<'a> = &'a (dyn Fn(f64) -> Result<()> + Sync);
@@ -31,6 +33,7 @@ pub struct Runtime<'a> {
     progress: AtomicU64,
     cancelled: AtomicBool,
     spread: AtomicBool,
+    stack_bytes: AtomicUsize,
 }
 
 impl<'a> Runtime<'a> {
@@ -49,12 +52,18 @@ impl<'a> Runtime<'a> {
             progress: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
             spread: AtomicBool::new(false),
+            stack_bytes: AtomicUsize::new(STACK_BYTES),
         }
     }
 
     /// Has `watcher` called about 40 times a second, only ever on the thread that made `self`.
     pub fn watched_by(self, watcher: Watcher<'a>) -> Self {
         Self { watcher: Some(watcher), ..self }
+    }
+
+    /// Gives every thread that works from now on a stack of at least this size.
+    pub fn require_stack(&self, bytes: usize) {
+        self.stack_bytes.fetch_max(bytes, Ordering::Relaxed);
     }
 
     /// Fails if the run should stop. Cheap: call it from any thread, every few milliseconds.
@@ -104,7 +113,8 @@ impl<'a> Runtime<'a> {
         let threads = self.threads_for(nanos).min(items.size_hint().1.unwrap_or(usize::MAX)).max(1);
         scratch.resize_with(threads.max(scratch.len()), new_scratch);
         let (own, others) = scratch[..threads].split_first_mut().expect("at least one thread");
-        let Some(pool) = (threads > 1).then(|| Pool::with_at_least(threads - 1)).flatten() else {
+        let pool = || Pool::with_at_least(threads - 1, self.stack_bytes.load(Ordering::Relaxed));
+        let Some(pool) = (threads > 1).then(pool).flatten() else {
             let worth_checking = nanos > NANOS_PER_THREAD;
             for item in items {
                 if worth_checking {
@@ -196,21 +206,25 @@ impl Drop for CountDown<'_> {
 /// fork could copy while held, and would queue one caller's fit behind another's.
 struct Pool {
     process: u32,
+    stack_bytes: usize,
     workers: Rc<rayon::ThreadPool>,
 }
 
 impl Pool {
     /// `None` if the system refuses more threads; the caller then works alone.
-    fn with_at_least(helpers: usize) -> Option<Rc<rayon::ThreadPool>> {
+    fn with_at_least(helpers: usize, stack_bytes: usize) -> Option<Rc<rayon::ThreadPool>> {
         thread_local!(static POOL: RefCell<Option<Pool>> = const { RefCell::new(None) });
         POOL.with_borrow_mut(|slot| {
             let process = std::process::id();
             let fits = |pool: &Pool| {
-                pool.process == process && pool.workers.current_num_threads() >= helpers
+                pool.process == process
+                    && pool.stack_bytes >= stack_bytes
+                    && pool.workers.current_num_threads() >= helpers
             };
             if !slot.as_ref().is_some_and(fits) {
-                let workers = rayon::ThreadPoolBuilder::new().num_threads(helpers).build().ok()?;
-                *slot = Some(Pool { process, workers: Rc::new(workers) });
+                let builder = rayon::ThreadPoolBuilder::new().stack_size(stack_bytes);
+                let workers = builder.num_threads(helpers).build().ok()?;
+                *slot = Some(Pool { process, stack_bytes, workers: Rc::new(workers) });
             }
             slot.as_ref().map(|pool| pool.workers.clone())
         })

@@ -1,13 +1,14 @@
 //! The plain entries for fits, and the choice among the searches over reals.
 
-use serde::{Deserialize, Serialize};
-
-use super::de::{AdaptiveDe, ClassicDe};
-use super::ga::RealGa;
-use super::{
-    Batch, Closeness, DeSettings, Ga, GaSettings, Layout, Objective, Outcome, Run, Score, Search,
-    Space, Stop, Strategy, Tolerance,
-};
+use super::algorithm::{Convergence, Search, Tolerance};
+use super::de::{AdaptiveDe, ClassicDe, DeSettings, Strategy};
+use super::driver::{Outcome, SharedRun, finish};
+use super::ga::{Ga, GaSettings, Layout, RealGa};
+use super::objective::{Batch, Objective};
+use super::run::Run;
+use super::score::Score;
+use super::space::Space;
+use super::stop::Stop;
 use crate::{Result, Runtime, ensure};
 
 /// The budget for each free variable of a run that states none.
@@ -60,7 +61,7 @@ pub fn minimize(
         stop.max_evals.get_or_insert(EVALS_PER_VARIABLE * space.freedom());
     }
     let search = RealSearch::new(method, space, starts, stop.max_evals, seed)?;
-    Run::new(search, stop).finish(objective, runtime)
+    finish(Run::new(search, stop), objective, runtime)
 }
 
 /// [`minimize`] over bit strings, which the objective reads through `layout`.
@@ -77,11 +78,18 @@ pub fn minimize_bits(
     if stop.generations.is_none() {
         stop.max_evals.get_or_insert(EVALS_PER_VARIABLE * layout.substrings());
     }
-    Run::new(Ga::new(settings, layout.clone(), starts, seed)?, stop).finish(objective, runtime)
+    finish(Run::new(Ga::new(settings, layout.clone(), starts, seed)?, stop), objective, runtime)
+}
+
+/// A run of any search.
+#[expect(clippy::large_enum_variant, reason = "there is one a run, and it stays in place")]
+pub enum AnyRun {
+    Reals(SharedRun<RealSearch>),
+    Bits(SharedRun<Ga>),
 }
 
 /// Any search whose candidates are reals.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub enum RealSearch {
     Adaptive(AdaptiveDe),
     Classic(ClassicDe),
@@ -144,7 +152,15 @@ impl Search for RealSearch {
         on_each!(self, search => search.population())
     }
 
-    fn closeness(&self, test: &Tolerance) -> Closeness {
-        on_each!(self, search => search.closeness(test))
+    fn convergence(&self, test: &Tolerance) -> Convergence {
+        on_each!(self, search => search.convergence(test))
+    }
+
+    fn is_consistent(&self, is_waiting: bool) -> bool {
+        on_each!(self, search => search.is_consistent(is_waiting))
+    }
+
+    fn footprint(&self) -> usize {
+        on_each!(self, search => search.footprint())
     }
 }

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
-use super::{Batch, Objective, Score};
-use crate::Result;
+use super::objective::{Batch, Objective};
+use super::score::Score;
+use crate::{Error, Result};
 
 /// Marks the values that an objective had not reached when it failed. No arithmetic gives it.
 const UNSCORED: u64 = 0x7ff8_5eed_5eed_5eed;
@@ -15,6 +16,15 @@ pub struct Problem<'a, Gene> {
     pub constraints: Option<&'a mut dyn Objective<Gene>>,
     /// Once it has passed, an objective may leave its batch unfinished with `Error::Cancelled`.
     pub deadline: Option<Instant>,
+}
+
+/// Fails, as the driver expects of an objective, once the deadline has passed.
+#[inline]
+pub fn check_deadline(deadline: Option<Instant>) -> Result<()> {
+    if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        return Err(Error::Cancelled);
+    }
+    Ok(())
 }
 
 /// Scores a batch under constraints, and keeps what was done if the objective fails midway.

@@ -2,14 +2,24 @@
 
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Random(Xoshiro256PlusPlus);
 
 impl Random {
     pub fn new(seed: u64) -> Self {
         Self(Xoshiro256PlusPlus::seed_from_u64(seed))
+    }
+
+    /// The four words of the generator's state, as its authors define it.
+    pub fn state(&self) -> [u64; 4] {
+        let bytes = self.0.state();
+        std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index]))
+    }
+
+    pub fn from_state(words: [u64; 4]) -> Self {
+        let bytes = words.map(u64::to_le_bytes);
+        Self(Xoshiro256PlusPlus::from_seed(std::array::from_fn(|at| bytes.as_flattened()[at])))
     }
 
     #[inline(always)]
@@ -30,17 +40,17 @@ impl Random {
     }
 
     #[inline(always)]
-    pub fn dice(&mut self) -> Dice {
-        Dice(self.word())
+    pub fn digits(&mut self) -> Digits {
+        Digits(self.word())
     }
 }
 
 /// One random word, read as the digits of a fraction in whatever bases are asked for.
 ///
 /// The digits are independent while the product of the bases is well below 2^64.
-pub struct Dice(u64);
+pub struct Digits(u64);
 
-impl Dice {
+impl Digits {
     #[inline(always)]
     pub fn below(&mut self, count: usize) -> usize {
         let product = u128::from(self.0) * count as u128;
@@ -70,17 +80,22 @@ impl Dice {
     /// Cauchy, by a rational function that is within 1% of the tangent.
     #[inline(always)]
     pub fn cauchy(&mut self) -> f64 {
-        const SIDES: i32 = 4095;
-        let u = (2 * self.below(SIDES as usize) as i32 + 1 - SIDES) as f64 * (1.0 / SIDES as f64);
-        u * (1.57 - 0.297 * (u * u)) / (1.0 - u * u)
+        const LEVELS: i32 = 4095;
+        /// They match the slope of `tan(pi u / 2)` at zero, and its poles at the ends.
+        const NUMERATOR: [f64; 2] = [1.57, 0.297];
+        let u =
+            (2 * self.below(LEVELS as usize) as i32 + 1 - LEVELS) as f64 * (1.0 / LEVELS as f64);
+        u * (NUMERATOR[0] - NUMERATOR[1] * (u * u)) / (1.0 - u * u)
     }
 
     /// Triangular, with mean zero and variance one: a cheap stand-in for a normal deviate.
     #[inline(always)]
-    pub fn bell(&mut self) -> f64 {
-        const SIDES: usize = 255;
-        const SCALE: f64 = 2.449_489_742_783_178 / SIDES as f64;
-        (self.below(SIDES) as i32 - self.below(SIDES) as i32) as f64 * SCALE
+    pub fn triangular(&mut self) -> f64 {
+        const LEVELS: usize = 255;
+        /// The difference of two uniform deviates has a variance of one sixth.
+        const SQRT_6: f64 = 2.449_489_742_783_178;
+        const SCALE: f64 = SQRT_6 / LEVELS as f64;
+        (self.below(LEVELS) as i32 - self.below(LEVELS) as i32) as f64 * SCALE
     }
 }
 
@@ -95,7 +110,7 @@ mod tests {
         let mut random = Random::new(1);
         let mut counts = HashMap::new();
         for _ in 0..60_000 {
-            *counts.entry(random.dice().distinct::<3>(6, 2)).or_insert(0) += 1;
+            *counts.entry(random.digits().distinct::<3>(6, 2)).or_insert(0) += 1;
         }
         assert_eq!(counts.len(), 5 * 4 * 3);
         for ([a, b, c], count) in counts {

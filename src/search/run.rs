@@ -1,65 +1,44 @@
-//! The one driver: it steps a search, keeps its best point and history, and stops it.
+//! A search with its best point, its history and the rules that stop it.
 
-use std::time::Instant;
-
-use serde::{Deserialize, Serialize};
-
-use super::problem::{Problem, Scorer};
-use super::stop::deviation_and_mean;
-use super::{Batch, Closeness, Objective, Reason, Score, Search, Stop, Tolerance};
-use crate::{Error, Result, Runtime};
+use super::algorithm::{Convergence, Search, Tolerance};
+use super::objective::Batch;
+use super::score::Score;
+use super::stop::{Reason, Stop, deviation_and_mean};
+use crate::{Result, require_memory};
 
 /// Members that score alike may be on a plateau, so they get this many generations to leave it.
-const LEVEL_GENERATIONS: usize = 20;
+const PLATEAU_GENERATIONS: usize = 20;
 /// The tolerance at which a search that is not to stop is offered a fresh start.
 const RESTART_TOLERANCE: f64 = 1e-12;
 /// A search that has had nothing new to try for this many generations never will.
 const IDLE_GENERATIONS: usize = 10_000;
 
-#[derive(Clone, Debug)]
-pub struct Outcome<Gene = f64> {
-    /// The best candidate ever scored.
-    pub x: Vec<Gene>,
-    /// Its score: infinite if no candidate had a finite one.
-    pub fun: f64,
-    pub nfev: usize,
-    /// Generations after the first population.
-    pub nit: usize,
-    /// The best score so far, after the first population and after each generation.
-    pub history: Vec<f64>,
-    pub reason: Reason,
-}
-
 /// A search with its record. A copy made at any point goes on exactly as the original does.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(bound(
-    serialize = "S: Serialize, S::Gene: Serialize",
-    deserialize = "S: Deserialize<'de>, S::Gene: Deserialize<'de>"
-))]
+#[derive(Clone)]
 pub struct Run<S: Search> {
-    search: S,
-    stop: Stop,
+    pub(crate) search: S,
+    pub(crate) stop: Stop,
     /// The scores so far of the search's batch.
-    told: Vec<Score>,
-    next: Next,
-    best: Vec<S::Gene>,
-    best_score: Score,
+    pub(crate) told: Vec<Score>,
+    pub(crate) next: Next,
+    pub(crate) best: Vec<S::Gene>,
+    pub(crate) best_score: Score,
     /// After each whole generation: the best score, and the evaluations made.
-    history: Vec<(Score, usize)>,
+    pub(crate) history: Vec<(Score, usize)>,
     /// Candidates tried, the infeasible among them, and those tried in whole generations.
-    tried: usize,
-    infeasible: usize,
-    recorded: usize,
-    /// Generations in a row with no better point, with level scores, and with nothing to try.
-    stale: usize,
-    level: usize,
-    idle: usize,
-    converged: bool,
+    pub(crate) tried: usize,
+    pub(crate) infeasible: usize,
+    pub(crate) recorded: usize,
+    /// Generations in a row with no better point, with scores alike, and with nothing to try.
+    pub(crate) stagnant: usize,
+    pub(crate) plateau: usize,
+    pub(crate) idle: usize,
+    pub(crate) converged: bool,
 }
 
 /// What the search has to do before it has a batch to offer.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Next {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Next {
     Nothing,
     Breed,
     Restart,
@@ -78,8 +57,8 @@ impl<S: Search> Run<S> {
             tried: 0,
             infeasible: 0,
             recorded: 0,
-            stale: 0,
-            level: 0,
+            stagnant: 0,
+            plateau: 0,
             idle: 0,
             converged: false,
         }
@@ -123,58 +102,6 @@ impl<S: Search> Run<S> {
         }
     }
 
-    /// Steps until a rule of the stop holds, or until `observer` gives false. That is called
-    /// after each batch, and is told whether the batch ended a generation.
-    ///
-    /// After an error, the run keeps what was scored and can be driven on.
-    pub fn drive(
-        &mut self,
-        problem: &mut Problem<S::Gene>,
-        runtime: &Runtime,
-        mut observer: impl FnMut(&Self, bool) -> bool,
-    ) -> Result<Reason> {
-        let deadline = problem.deadline;
-        let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let mut scorer = Scorer::default();
-        loop {
-            if let Some(reason) = self.reason() {
-                return Ok(reason);
-            }
-            if self.tried > 0 && is_late() {
-                return Ok(Reason::Time);
-            }
-            runtime.check()?;
-            let generations = self.history.len();
-            self.prepare();
-            let outcome = scorer.score(self.pending(), problem);
-            self.infeasible += scorer.infeasible;
-            self.tell(&scorer.scores);
-            match outcome {
-                Err(Error::Cancelled) if is_late() => return Ok(Reason::Time),
-                other => other?,
-            }
-            if self.stop.reports_progress {
-                runtime.report(self.progress());
-            }
-            if !observer(self, self.history.len() > generations) {
-                return Ok(Reason::Paused);
-            }
-        }
-    }
-
-    /// Drives the run to its end on a plain objective.
-    pub fn finish(
-        mut self,
-        objective: &mut dyn Objective<S::Gene>,
-        runtime: &Runtime,
-    ) -> Result<Outcome<S::Gene>> {
-        let mut problem = Problem { objective, constraints: None, deadline: None };
-        let reason = self.drive(&mut problem, runtime, |_, _| true)?;
-        let history = self.history().map(|(score, _)| score.value()).collect();
-        let (fun, nfev, nit) = (self.best_score.value(), self.nfev(), self.nit());
-        Ok(Outcome { x: self.best, fun, nfev, nit, history, reason })
-    }
-
     /// The rule that has ended the run, if one has.
     pub fn reason(&self) -> Option<Reason> {
         let Stop { max_evals, target, patience, generations, .. } = self.stop;
@@ -183,7 +110,7 @@ impl<S: Search> Run<S> {
             Some(Reason::Target)
         } else if self.converged {
             Some(Reason::Converged)
-        } else if is_stuck || patience.is_some_and(|most| self.stale >= most) {
+        } else if is_stuck || patience.is_some_and(|most| self.stagnant >= most) {
             Some(Reason::Stagnated)
         } else if generations.is_some_and(|most| self.history.len() > most) {
             Some(Reason::Generations)
@@ -228,7 +155,36 @@ impl<S: Search> Run<S> {
         &mut self.search
     }
 
-    fn prepare(&mut self) {
+    /// Whether a restored run can go on.
+    pub(crate) fn is_consistent(&self) -> bool {
+        let is_waiting = self.next == Next::Nothing;
+        if !self.search.is_consistent(is_waiting) {
+            return false;
+        }
+        let Batch { width, cutoffs, .. } = self.search.batch();
+        (self.told.is_empty() || (is_waiting && self.told.len() < cutoffs.len()))
+            && (self.best.is_empty() || self.best.len() == width)
+            && self.infeasible.max(self.recorded) <= self.tried
+    }
+
+    /// The numbers in a copy of the run.
+    pub fn footprint(&self) -> usize {
+        self.search.footprint() + 2 * self.history.len()
+    }
+
+    /// Fails unless there is memory to breed and score a generation.
+    pub fn require_step_memory(&self) -> Result<()> {
+        require_memory(self.search.footprint())?;
+        self.require_history_memory()
+    }
+
+    /// A full history, of two numbers an entry, is about to double.
+    pub(super) fn require_history_memory(&self) -> Result<()> {
+        let entries = self.history.len();
+        if entries == self.history.capacity() { require_memory(4 * entries) } else { Ok(()) }
+    }
+
+    pub(super) fn prepare(&mut self) {
         match std::mem::replace(&mut self.next, Next::Nothing) {
             Next::Nothing => {}
             Next::Breed => self.search.breed(),
@@ -237,7 +193,7 @@ impl<S: Search> Run<S> {
     }
 
     /// What has no score yet of the search's batch, as far as the budget goes.
-    fn pending(&self) -> Batch<'_, S::Gene> {
+    pub fn pending(&self) -> Batch<'_, S::Gene> {
         let Batch { genes, width, cutoffs } = self.search.batch();
         let left = self.stop.max_evals.filter(|&most| most > self.tried).map(|n| n - self.tried);
         let start = self.told.len();
@@ -248,7 +204,7 @@ impl<S: Search> Run<S> {
     fn end_generation(&mut self) {
         let streak = |count: usize, goes_on: bool| if goes_on { count + 1 } else { 0 };
         let unchanged = self.history.last().is_some_and(|&(score, _)| score == self.best_score);
-        self.stale = streak(self.stale, unchanged);
+        self.stagnant = streak(self.stagnant, unchanged);
         self.idle = streak(self.idle, self.tried == self.recorded);
         self.history.push((self.best_score, self.nfev()));
         self.recorded = self.tried;
@@ -258,20 +214,21 @@ impl<S: Search> Run<S> {
         }
 
         // Scores are measured against the progress made, which no added constant changes.
-        let place = self.stop.tolerance.unwrap_or(RESTART_TOLERANCE);
-        let (share, generations) = self.stop.level.unwrap_or((place * place, LEVEL_GENERATIONS));
+        let position = self.stop.tolerance.unwrap_or(RESTART_TOLERANCE);
+        let (share, generations) =
+            self.stop.level.unwrap_or((position * position, PLATEAU_GENERATIONS));
         let progress = (self.history[0].0.value() - self.best_score.value()).min(1.0);
-        let test = Tolerance { place, score: share * progress };
-        let closeness = self.search.closeness(&test);
-        self.level = streak(self.level, closeness == Closeness::Level);
+        let test = Tolerance { position, score: share * progress };
+        let convergence = self.search.convergence(&test);
+        self.plateau = streak(self.plateau, convergence == Convergence::InScore);
         // Members that score alike may still be moving down a valley together.
-        let is_still = self.level >= generations
+        let is_stationary = self.plateau >= generations
             && (self.history.iter().nth_back(generations))
                 .is_some_and(|(then, _)| then.is_near(self.best_score, test.score));
-        let settled = closeness == Closeness::Gathered || is_still;
+        let settled = convergence == Convergence::InPosition || is_stationary;
         self.converged = settled && self.stop.tolerance.is_some();
         if settled && !self.converged {
-            (self.next, self.level) = (Next::Restart, 0);
+            (self.next, self.plateau) = (Next::Restart, 0);
         }
         if let Some((absolute, relative)) = self.stop.deviation.filter(|_| self.history.len() > 1) {
             let scores = self.search.population().1;

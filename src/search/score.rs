@@ -1,12 +1,10 @@
 //! One total order for values, constraint violations and failures.
 
-use serde::{Deserialize, Serialize};
-
 /// Lower is better: finite values, then infeasible points by their violation, then the rest.
 ///
 /// It is one integer, so that selection is one comparison with or without constraints.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Score(i64);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Score(pub(crate) i64);
 
 /// The keys from here on are those that infinity and the NaNs would have.
 const INFEASIBLE: i64 = f64::INFINITY.to_bits() as i64;

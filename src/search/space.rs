@@ -1,20 +1,19 @@
 //! The box that a search over reals stays in.
 
-use serde::{Deserialize, Serialize};
+use crate::{Result, ensure, require_memory};
 
-use crate::{Result, ensure};
-
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Space {
-    pub(super) bounds: Vec<(f64, f64)>,
+    pub(crate) bounds: Vec<(f64, f64)>,
     /// The variables that take whole numbers. Their bounds are whole numbers too.
-    integers: Vec<usize>,
+    pub(crate) integers: Vec<usize>,
 }
 
 impl Space {
     /// `integer` has one flag a variable, or is empty if none takes whole numbers.
     pub fn new(bounds: &[(f64, f64)], integer: &[bool]) -> Result<Self> {
         ensure!(!bounds.is_empty(), "there is no variable to search");
+        require_memory(2 * (bounds.len() + integer.len()))?;
         let mut space = Self { bounds: bounds.to_vec(), integers: Vec::new() };
         for (index, (low, high)) in space.bounds.iter_mut().enumerate() {
             ensure!(

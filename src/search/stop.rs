@@ -1,10 +1,8 @@
 //! When a run ends, and why.
 
-use serde::{Deserialize, Serialize};
-
 /// The first rule that holds ends the run. The default has none, so give at least one, or a
 /// method with a number of generations.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Stop {
     /// The most candidates to try. The adaptive DE plans its population for this many.
     pub max_evals: Option<usize>,
@@ -45,7 +43,8 @@ impl Stop {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Reason {
     Target,
     Converged,
@@ -54,7 +53,7 @@ pub enum Reason {
     Budget,
     /// The time of one call is up. The run can go on.
     Time,
-    /// The caller's observer asked for a pause. The run can go on.
+    /// The caller asked for a pause. The run can go on.
     Paused,
 }
 

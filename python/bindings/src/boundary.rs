@@ -6,6 +6,8 @@ use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use steadfit::{Error, Runtime};
 
+use crate::shutdown::parked_at_exit;
+
 /// The elements in row-major order. `as_slice` alone would accept, and so scramble, Fortran order.
 pub fn elements<'a, T: Element, D: Dimension>(
     array: &'a PyReadonlyArray<T, D>,
@@ -39,12 +41,19 @@ pub fn detached<T: Send>(
     work: impl FnOnce(&Runtime) -> steadfit::Result<T> + Send,
 ) -> PyResult<T> {
     let watcher = |share: f64| {
-        Python::attach(|py| {
+        let listen = |py: Python| {
             py.check_signals()?;
             progress.map_or(Ok(()), |progress| progress.call1(py, (share,)).map(drop))
-        })
-        .map_err(from_python)
+        };
+        // Once the interpreter is shutting down, there is nothing to hear and nobody to tell.
+        Python::try_attach(listen).unwrap_or(Ok(())).map_err(from_python)
     };
     let runtime = Runtime::new(threads).watched_by(&watcher);
-    py.detach(|| work(&runtime)).map_err(to_python)
+    parked_at_exit(|| py.detach(|| work(&runtime))).map_err(to_python)
+}
+
+/// Runs `work` with the GIL, from inside [`detached`]. `Python::attach` would panic at shutdown.
+pub fn attached<T>(work: impl FnOnce(Python) -> steadfit::Result<T>) -> steadfit::Result<T> {
+    Python::try_attach(work)
+        .unwrap_or_else(|| Err(Error::Caller("the interpreter is shutting down".into())))
 }

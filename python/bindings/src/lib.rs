@@ -9,12 +9,14 @@ mod kernels;
 mod quick;
 mod regression;
 mod search;
+mod shutdown;
 
 use pyo3::prelude::*;
 
 type Register = fn(&Bound<PyModule>) -> PyResult<()>;
 
-#[pymodule]
+// The GIL is what makes it sound to fill and reuse arrays in `quick` and `search::candidates`.
+#[pymodule(gil_used = true)]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     let py = module.py();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
@@ -30,6 +32,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     for (name, register) in parts {
         let full_name = format!("steadfit._core.{name}");
         let part = PyModule::new(py, &full_name)?;
+        part.gil_used(true)?;
         register(&part)?;
         module.add(name, &part)?;
         modules.set_item(full_name, part)?;

@@ -1,4 +1,4 @@
-"""The settings of the two searches."""
+"""The settings of the two searches. Pickles name this module, so they have to stay in it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._arrays import as_floats
-from .._core.search import Method, State
+from .._core.search import Method, State, classic_strategies
 from .._settings import one_of, real_number, whole_number
-from ._run import Rules
 from ._search import EVALS_PER_VARIABLE, MAX_GENERATIONS, Search, as_starts, optional_count
+from ._stopping import Rules
 
 MAX_POPULATION = 1_000_000
 #: The most bits in all the strings of a population together.
@@ -19,10 +19,16 @@ MAX_BITS = 10**9
 TOLERANCE = 1e-9
 #: The fewest generations without progress after which the GA stops by default.
 _PATIENCE = 200
+#: The budget for each bit of a run that states none.
 _EVALS_PER_BIT = 1_000
-#: The fewest members that each mutant can be made from.
-_MUTANTS = {"best1": 3, "best2": 5, "currenttobest1": 3, "rand1": 4, "rand2": 6, "randtobest1": 4}
-CLASSIC = {name + kind: least for name, least in _MUTANTS.items() for kind in ("bin", "exp")}
+#: The fewest generations that a DE's default budget allows, however large its population.
+_MIN_GENERATIONS = 100
+#: A classic strategy's scale factor and crossover rate by default, which are SciPy's.
+_MUTATION, _RECOMBINATION = (0.5, 1.0), 0.7
+#: The strings that the GA keeps by default.
+_ELITES = 2
+#: The fewest members for each classic strategy, and for the adaptive one.
+CLASSIC, _ADAPTIVE = classic_strategies(), 4
 
 
 def _scale_factor(mutation: Any) -> float | tuple[float, float]:
@@ -69,7 +75,7 @@ class DE(Search):
         strategy = one_of(self.strategy, "strategy", ("adaptive", *CLASSIC))
         updating = one_of(self.updating, "updating", ("deferred", "immediate"))
         population = optional_count(
-            self.population, "population", CLASSIC.get(strategy, 4), MAX_POPULATION
+            self.population, "population", CLASSIC.get(strategy, _ADAPTIVE), MAX_POPULATION
         )
         generations = optional_count(self.generations, "generations", 0, MAX_GENERATIONS)
         self._set(strategy=strategy, updating=updating)
@@ -86,21 +92,21 @@ class DE(Search):
                 )
             self._set(_method=Method.adaptive(population, generations))
             return
-        scale = (0.5, 1.0) if self.mutation is None else self.mutation
+        scale = _MUTATION if self.mutation is None else self.mutation
         scales = scale if isinstance(scale, tuple) else (scale, scale)
-        rate = 0.7 if self.recombination is None else self.recombination
+        rate = _RECOMBINATION if self.recombination is None else self.recombination
         immediate = updating == "immediate"
         self._set(
             _method=Method.classic(population, generations, strategy, scales, rate, immediate)
         )
 
-    def _completed(self, rules: Rules, variables: int, budget: int) -> Rules:
+    def _with_defaults(self, rules: Rules, variables: int, budget: int) -> Rules:
         if rules.max_evals is not None or rules.generations is not None:
             return rules
         # A run that has a target to reach starts afresh when it converges short of it.
         if rules.tolerance is None and rules.target is None:
             rules = rules._replace(tolerance=TOLERANCE)
-        return rules._replace(max_evals=max(budget, 100 * (self.population or 0)))
+        return rules._replace(max_evals=max(budget, _MIN_GENERATIONS * (self.population or 0)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -137,9 +143,9 @@ class GA(Search):
         )
         if self.mutation is not None:
             self._set(mutation=real_number(self.mutation, "mutation", 0, 1))
-        self._set(_method=self._at(None))
+        self._set(_method=self._method_for(None))
 
-    def _completed(self, rules: Rules, variables: int, budget: int) -> Rules:
+    def _with_defaults(self, rules: Rules, variables: int, budget: int) -> Rules:
         if rules.tolerance is not None:
             raise ValueError("the GA would ignore tol: stop it by patience, target or max_evals")
         if rules.max_evals is not None or rules.generations is not None:
@@ -159,10 +165,10 @@ class GA(Search):
             if not ((values == 0) | (values == 1)).all():
                 raise ValueError("x0 must hold bits: True and False, or 1 and 0")
             starts = as_starts(values, np.broadcast_to([0.0, 1.0], (total, 2))) == 1
-        rules = self._completed(rules, total, max(_EVALS_PER_BIT * total, EVALS_PER_VARIABLE))
-        return State.over_bits(self._method, widths, starts, rules, seed)
+        rules = self._with_defaults(rules, total, max(_EVALS_PER_BIT * total, EVALS_PER_VARIABLE))
+        return State.over_bits(self._method, np.array(widths, np.uintp), starts, rules, seed)
 
-    def _at(self, precision: float | None) -> Method:
+    def _method_for(self, precision: float | None) -> Method:
         if precision is not None:
             is_ambiguous = isinstance(precision, int | np.integer)
             precision = real_number(precision, "precision", 0)
@@ -171,7 +177,7 @@ class GA(Search):
                     "precision is a positive step, given as a float: 0.001 for three decimal "
                     "places, or 2.0 for steps of at most two"
                 )
-        elites = min(2, self.population - 1) if self.elites is None else self.elites
+        elites = min(_ELITES, self.population - 1) if self.elites is None else self.elites
         return Method.genetic(
             self.population, self.generations, self.crossover, self.mutation, elites, precision
         )

@@ -1,6 +1,5 @@
 """A user's function in the form that the core calls: plain, vectorized, spread or compiled."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from .._arrays import Floats, as_floats
 from .._core.search import Function
 from .._settings import thread_count
+from ._compiled import as_compiled
 
 Reader = Callable[[Any, int], Floats]
 Mapper = Callable[[Callable[[Any], Any], Any], Iterable[Any]]
@@ -54,20 +54,6 @@ def is_serial(workers: Any) -> bool:
     return isinstance(workers, int | np.integer) and workers == 1
 
 
-def as_compiled(f: Any) -> Any:
-    """`f` as a `scipy.LowLevelCallable` if it is one, a ctypes function or a Numba `cfunc`."""
-    if type(f).__module__.startswith("numba.") and hasattr(f, "ctypes"):
-        f = f.ctypes
-    is_ctypes = "ctypes" in sys.modules and isinstance(f, sys.modules["ctypes"]._CFuncPtr)
-    if not (is_ctypes or (isinstance(f, tuple) and hasattr(f, "signature"))):
-        return None
-    if is_ctypes and f.argtypes is None:
-        raise TypeError("a ctypes objective needs its argtypes and restype set")
-    from scipy import LowLevelCallable
-
-    return LowLevelCallable(f) if is_ctypes else f
-
-
 @contextmanager
 def _mapper(workers: Any) -> Iterator[tuple[Mapper, int]]:
     """A map that runs on `workers`, and the number of parts to cut a vectorized batch into."""
@@ -91,11 +77,11 @@ def evaluator(
     """A Python function for the core, with its workers kept for as long as the context lasts."""
     if is_serial(workers):
         return nullcontext(Function(f, "vectorized" if vectorized else "scalar", read))
-    return _spread_out(f, vectorized, workers, read)
+    return _on_workers(f, vectorized, workers, read)
 
 
 @contextmanager
-def _spread_out(
+def _on_workers(
     f: Callable[[Any], Any], vectorized: bool, workers: Any, read: Reader
 ) -> Iterator[Function]:
     with _mapper(workers) as (spread, most_parts):
@@ -109,3 +95,21 @@ def _spread_out(
             return np.concatenate([read(values, len(part)) for values, part in pairs])
 
         yield Function(*((by_parts, "vectorized") if vectorized else (by_rows, "mapped")), read)
+
+
+def as_objective(
+    f: Any, args: Any, vectorized: bool, workers: Any, threads: int | None
+) -> tuple[AbstractContextManager[Function], int | None]:
+    """The objective in the core's form, and the threads that it may use."""
+    threads = thread_count(threads)
+    if (compiled := as_compiled(f)) is None:
+        if threads not in (None, 1):
+            raise ValueError("threads is for compiled objectives: give a Python one workers")
+        return evaluator(with_arguments(f, args), vectorized, workers), 1
+    if vectorized or not (isinstance(args, tuple) and args == ()):
+        raise ValueError("a compiled objective takes neither vectorized nor args")
+    if not is_serial(workers):
+        if threads is not None or not isinstance(workers, int | np.integer):
+            raise ValueError("a compiled objective runs on threads: give threads, not workers")
+        threads = thread_count(workers, "workers")
+    return nullcontext(compiled), threads

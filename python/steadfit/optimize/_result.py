@@ -1,17 +1,14 @@
-"""What a search found."""
+"""What a search found. Pickles name this module, so `Result` has to stay importable from it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._arrays import Floats
 from .._display import pyplot
-
-if TYPE_CHECKING:
-    from ._run import Run
 
 #: Values that span this ratio are drawn on a log scale.
 _LOG_SPAN = 1e3
@@ -29,7 +26,7 @@ class Result:
         success: Whether `x` is feasible and has a finite value.
         message: Why the run stopped.
         violation: The sum of the amounts by which `x` misses the constraints.
-        run: The run itself, which can be pickled and taken further.
+        run: The `Run` itself, which can be pickled and taken further.
     """
 
     x: NDArray[Any]
@@ -39,7 +36,7 @@ class Result:
     success: bool
     message: str
     violation: float
-    run: "Run" = field(repr=False)
+    run: Any = field(repr=False)
 
     @cached_property
     def _record(self) -> tuple[Floats, NDArray[np.int64]]:
@@ -56,6 +53,9 @@ class Result:
     def evaluations(self) -> NDArray[np.int64]:
         """The evaluations made by each entry of `history`."""
         return self._record[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def plot(self, ax: Any = None) -> Any:
         """Draws the best value against the evaluations made.

@@ -1,25 +1,25 @@
-"""A search under way."""
+"""A search under way. Pickles name this module, so `Run` has to stay importable from it."""
 
 import math
 import time
 import warnings
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core.search import Function, State
 from .._display import progress_bar
-from .._settings import one_of, real_number, thread_count
+from .._settings import one_of, real_number
 from ._constraints import as_constraints, violation
-from ._objective import as_compiled, evaluator, is_serial, read_values, with_arguments
+from ._objective import as_objective, read_values
 from ._result import Result
+from ._stopping import NOTHING_FINITE, asks_to_stop, keep_on_interrupt
 
-#: Names the layout of the core's state. A release that changes it must still read the old one.
-_STATE_VERSION = 1
+#: The numbers that a version of the saved format can have.
+_VERSIONS = range(1, 2**64)
 
 _MESSAGES = {
     "target": "the target was reached",
@@ -32,49 +32,14 @@ _MESSAGES = {
     "interrupt": "the run was interrupted",
     "paused": "in progress",
 }
-NOTHING_FINITE = "the objective gave no finite value at any of the {:,} points that were tried"
-
-
-class Rules(NamedTuple):
-    """What ends a run, as the core takes it."""
-
-    maximize: bool = False
-    max_evals: int | None = None
-    generations: int | None = None
-    tolerance: float | None = None
-    level: tuple[float, int] | None = None
-    deviation: tuple[float, float] | None = None
-    target: float | None = None
-    patience: int | None = None
-
-
-def asks_to_stop(callback: Callable[..., Any], *args: Any, **keywords: Any) -> bool:
-    try:
-        return bool(callback(*args, **keywords))
-    except StopIteration:
-        return True
-
-
-@contextmanager
-def keep_on_interrupt(best_so_far: Callable[[], Any]) -> Iterator[None]:
-    """Lets Ctrl-C through, with the result so far on the exception."""
-    try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        vars(interrupt)["result"] = best = best_so_far()
-        if best is not None:
-            interrupt.add_note(
-                f"The best value so far is {best.fun}, at x = {best.x}. This exception holds "
-                "it as .result (at a prompt: sys.last_value.result)."
-            )
-        raise
 
 
 class Run:
     """A search under way, from `DE.start` or `GA.start`.
 
     Step it with `ask` and `tell`, or hand it a function with `solve`. It pickles at any point,
-    and the copy goes on exactly as the original would.
+    and the copy goes on exactly as the original would. During `solve`, a signal handler or another
+    thread may read it or pickle it.
 
     >>> import steadfit as sf
     >>> run = sf.DE().start([(-5, 5)] * 2, rng=0)
@@ -168,7 +133,8 @@ class Run:
         limits = violation(as_constraints(constraints), vectorized)
         if self._constrained and limits is None:
             raise ValueError("this run began under constraints: give the same constraints again")
-        objective, threads = _objective(f, args, vectorized, workers, threads)
+        objective, threads = as_objective(f, args, vectorized, workers, threads)
+        self._state.check_idle()
         self._constrained, self._asked = limits is not None, None
         with (
             keep_on_interrupt(lambda: self._result("interrupt")),
@@ -190,7 +156,6 @@ class Run:
         deadline: float | None,
         show: Callable[[float], None] | None,
     ) -> str:
-        # The core pauses for a callback, which can then pickle the run or read it.
         pause = None if callback is None else "generation"
         seen = self._state.nit()
         while True:
@@ -208,11 +173,11 @@ class Run:
     def _result(self, reason: str) -> Result | None:
         if (best := self._state.best()) is None:
             return None
-        x, fun, missed, nfev = best
-        message = _MESSAGES[self._state.reason() or reason]
+        x, fun, missed, nfev, nit, ended = best
+        message = _MESSAGES[ended or reason]
         if missed:
             message = f"no feasible point with a finite value was found ({message})"
-        return Result(x, fun, nfev, self._state.nit(), math.isfinite(fun), message, missed, self)
+        return Result(x, fun, nfev, nit, math.isfinite(fun), message, missed, self)
 
     @staticmethod
     def _checked(result: Result | None) -> Result:
@@ -230,34 +195,24 @@ class Run:
         return f"<Run: {found}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        state = self._state.to_bytes()
-        saved = {"version": _STATE_VERSION, "state": state, "checksum": zlib.crc32(state)}
+        # These keys are part of the format, and its version covers them.
+        version, state = self._state.to_bytes()
+        saved = {"version": version, "state": state, "checksum": zlib.crc32(state)}
         return saved | {"asked": self._asked, "constrained": self._constrained}
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        if saved.get("version") != _STATE_VERSION:
-            raise ValueError("the saved run is damaged, or comes from a newer steadfit")
-        state, asked = saved.get("state"), saved.get("asked")
-        is_whole = isinstance(state, bytes) and zlib.crc32(state) == saved.get("checksum")
-        if not (is_whole and "constrained" in saved and isinstance(asked, int | None)):
-            raise ValueError("the saved run is damaged")
-        self._state = State.from_bytes(saved["state"])
-        self._asked, self._constrained = asked, bool(saved["constrained"])
-
-
-def _objective(
-    f: Any, args: Any, vectorized: bool, workers: Any, threads: int | None
-) -> tuple[AbstractContextManager[Function], int | None]:
-    """The objective in the core's form, and the threads that it may use."""
-    threads = thread_count(threads)
-    if (compiled := as_compiled(f)) is None:
-        if threads not in (None, 1):
-            raise ValueError("threads is for compiled objectives: give a Python one workers")
-        return evaluator(with_arguments(f, args), vectorized, workers), 1
-    if vectorized or not (isinstance(args, tuple) and args == ()):
-        raise ValueError("a compiled objective takes neither vectorized nor args")
-    if not is_serial(workers):
-        if threads is not None or not isinstance(workers, int | np.integer):
-            raise ValueError("a compiled objective runs on threads: give threads, not workers")
-        threads = thread_count(workers, "workers")
-    return nullcontext(Function(compiled, "compiled", read_values)), threads
+    def __setstate__(self, saved: Any) -> None:
+        match saved:
+            case {
+                "version": int(version),
+                "state": bytes(state),
+                "checksum": int(checksum),
+                "asked": int() | None as asked,
+                "constrained": bool(constrained),
+            } if version in _VERSIONS and zlib.crc32(state) == checksum:
+                self._state = State.from_bytes(version, state)
+                self._asked, self._constrained = asked, constrained
+                return
+            case {"version": int(version)} if version in _VERSIONS:
+                # A newer format may have other keys, and the core says so if it is one.
+                State.from_bytes(version, b"")
+        raise ValueError("the saved run is damaged")

@@ -16,8 +16,8 @@ from ._constraints import Constraint, as_constraints, violation
 from ._methods import CLASSIC, DE, MAX_POPULATION, TOLERANCE
 from ._objective import evaluator, is_serial, read_values, with_arguments
 from ._polish import polish_result
-from ._run import NOTHING_FINITE, Rules, asks_to_stop, keep_on_interrupt
 from ._search import MAX_GENERATIONS, as_integrality, as_starts
+from ._stopping import NOTHING_FINITE, Rules, asks_to_stop, keep_on_interrupt
 
 _MESSAGES = {
     "converged": "Optimization terminated successfully.",
@@ -31,9 +31,9 @@ _FEWEST_MEMBERS = 5
 #: SciPy's default `tol`, which the `convergence` of a callback is measured against.
 _SCIPY_TOL = 0.01
 #: How closely the members' values have to agree by default, and for how many generations.
-_LEVEL = (1e-8, 30)
+_PLATEAU = (1e-8, 30)
 #: The share of the way down that members may have left at `maxiter`, in a run that succeeded.
-_NEARLY_DOWN = 1e-3
+_GAP_SHARE = 1e-3
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -90,7 +90,7 @@ def differential_evolution(
     random = _generator(seed if rng is None else rng)
     limits = as_bounds(bounds)
     integer = as_integrality(integrality, len(limits))
-    updating, vectorized = _schedule(updating, vectorized, workers)
+    updating, vectorized = _updating_mode(updating, vectorized, workers)
     name = "best1bin" if callable(strategy) else one_of(strategy, "strategy", CLASSIC)
     size, starts = _first_population(init, popsize, CLASSIC[name], limits, integer, random)
     if x0 is not None:
@@ -103,13 +103,13 @@ def differential_evolution(
 
     plain = with_arguments(func, () if args is None else tuple(args))
     f = _Counted(plain) if vectorized else plain
-    limited = as_constraints(constraints, by_columns=vectorized)
-    report = partial(_report, state, f, limited)
+    conditions = as_constraints(constraints, by_columns=vectorized)
+    report = partial(_report, state, f, conditions)
     read = partial(_read, vectorized)
     observe = _observer(callback, disp, _SCIPY_TOL if tol is None else tol)
     with keep_on_interrupt(partial(report, "interrupt")):
         with evaluator(f, vectorized, workers, read) as objective:
-            advance = partial(_advance, state, objective, violation(limited, vectorized))
+            advance = partial(_advance, state, objective, violation(conditions, vectorized))
             step = partial(advance, None if observe is None else "generation")
             if callable(strategy):
                 step = partial(_custom_generation, state, advance, strategy, random, updating)
@@ -127,23 +127,23 @@ def differential_evolution(
             return float(read(f(x[None] if vectorized else x), 1)[0])
 
         if polish and not (integer and all(integer)):
-            settled = polish_result(result, value, polish, limits, integer, limited, disp)
-            if settled and tol is None and reason == "generations" and _has_gathered(result, state):
+            settled = polish_result(result, value, polish, limits, integer, conditions, disp)
+            if settled and tol is None and reason == "generations" and _has_converged(result, state):
                 reason = "converged"
-    result.update(_verdict(reason, result.x, limited))
+    result.update(_status(reason, result.x, conditions))
     if not result.get("maxcv", 0) <= 0:
         result.message = f"The solution does not satisfy the constraints, MAXCV = {result.maxcv}"
     return result
 
 
-def _has_gathered(result: Any, state: State) -> bool:
+def _has_converged(result: Any, state: State) -> bool:
     """Whether the members have come nearly all the way down to the polished minimum."""
     history = state.history()[0]
     first = history[np.isfinite(history).argmax()]
     worst = result.population_energies.max()
     with np.errstate(all="ignore"):
         return bool(
-            result.nit > _LEVEL[1] and worst - result.fun < _NEARLY_DOWN * (first - result.fun)
+            result.nit > _PLATEAU[1] and worst - result.fun < _GAP_SHARE * (first - result.fun)
         )
 
 
@@ -175,11 +175,11 @@ def _rules(maxiter: Any, tol: Any, atol: Any) -> Rules:
     atol = real_number(atol, "atol")
     if tol is not None:
         return rules._replace(deviation=(atol, real_number(tol, "tol")))
-    rules = rules._replace(tolerance=TOLERANCE, level=_LEVEL)
+    rules = rules._replace(tolerance=TOLERANCE, level=_PLATEAU)
     return rules._replace(deviation=(atol, 0.0) if atol > 0 else None)
 
 
-def _schedule(updating: Any, vectorized: Any, workers: Any) -> tuple[str, bool]:
+def _updating_mode(updating: Any, vectorized: Any, workers: Any) -> tuple[str, bool]:
     """`updating` and `vectorized`, after the settings that override them, as in SciPy."""
     updating = one_of(updating, "updating", ("immediate", "deferred"))
     spread = not is_serial(workers)
@@ -267,12 +267,12 @@ def _custom_generation(
     return reason
 
 
-def _report(state: State, f: Any, limited: list[Constraint], reason: str) -> Any:
+def _report(state: State, f: Any, conditions: list[Constraint], reason: str) -> Any:
     from scipy.optimize import OptimizeResult
 
     if (best := state.best()) is None:
         return None
-    x, fun, _, nfev = best
+    x, fun, _, nfev, nit, _ = best
     members, values, _ = _best_first(state)
     # Of members that tie, the first is the one reported.
     members[0], values[0] = x, fun
@@ -280,22 +280,22 @@ def _report(state: State, f: Any, limited: list[Constraint], reason: str) -> Any
         x=x,
         fun=np.float64(fun),
         nfev=f.calls if isinstance(f, _Counted) else nfev,
-        nit=state.nit(),
+        nit=nit,
         population=members,
         population_energies=values,
-        **_verdict(reason, x, limited),
+        **_status(reason, x, conditions),
     )
 
 
-def _verdict(reason: str, x: Floats, limited: list[Constraint]) -> dict[str, Any]:
+def _status(reason: str, x: Floats, conditions: list[Constraint]) -> dict[str, Any]:
     """The fields of a result that say whether it can be trusted."""
-    verdict = {"message": _MESSAGES[reason], "success": reason in ("converged", "paused")}
-    if limited:
-        excesses = [constraint.excess(x) for constraint in limited]
+    status = {"message": _MESSAGES[reason], "success": reason in ("converged", "paused")}
+    if conditions:
+        excesses = [constraint.excess(x) for constraint in conditions]
         most = np.concatenate(excesses).max()
-        verdict |= {"constr": excesses, "maxcv": most, "constr_violation": most}
-        verdict["success"] = bool(verdict["success"] and most <= 0)
-    return verdict
+        status |= {"constr": excesses, "maxcv": most, "constr_violation": most}
+        status["success"] = bool(status["success"] and most <= 0)
+    return status
 
 
 def _observer(callback: Any, disp: bool, tol: float) -> Callable[[Any], bool] | None:

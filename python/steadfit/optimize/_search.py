@@ -10,7 +10,8 @@ from .._arrays import Floats, as_floats
 from .._core.search import Method, State
 from .._settings import Seed, as_bounds, one_of, real_number, seed_from, whole_number
 from ._result import Result
-from ._run import Rules, Run
+from ._run import Run
+from ._stopping import Rules
 
 MAX_EVALS = 10**15
 MAX_GENERATIONS = 10**9
@@ -123,7 +124,7 @@ class Search:
         >>> sf.DE().minimize(lambda x: abs(x - 2).sum(), [(-5, 5)] * 3, rng=0).x.round(6)
         array([2., 2., 2.])
         """
-        run, rest = self._begin(bounds, False, max_evals, rng, options)
+        run, rest = self._start_with(bounds, False, max_evals, rng, options)
         return run.solve(f, vectorized=vectorized, workers=workers, callback=callback, **rest)
 
     def maximize(
@@ -143,7 +144,7 @@ class Search:
         >>> sf.GA().maximize(lambda bits: bits.sum(), bits=100, rng=0).fun
         100.0
         """
-        run, rest = self._begin(bounds, True, max_evals, rng, options)
+        run, rest = self._start_with(bounds, True, max_evals, rng, options)
         return run.solve(f, vectorized=vectorized, workers=workers, callback=callback, **rest)
 
     def start(
@@ -204,13 +205,13 @@ class Search:
         limits = as_bounds(bounds)
         starts = None if x0 is None else as_starts(x0, limits)
         integer = as_integrality(integrality, len(limits))
-        rules = self._completed(rules, len(limits), EVALS_PER_VARIABLE * len(limits))
+        rules = self._with_defaults(rules, len(limits), EVALS_PER_VARIABLE * len(limits))
         state = State.over_reals(
-            self._at(precision), limits, integer, starts, rules, seed_from(rng)
+            self._method_for(precision), limits, integer, starts, rules, seed_from(rng)
         )
         return Run(state)
 
-    def _begin(
+    def _start_with(
         self, bounds: Any, maximize: bool, max_evals: int | None, rng: Seed, options: Options
     ) -> tuple[Run, dict[str, Any]]:
         """A new run, and the options that are left for `solve`."""
@@ -223,11 +224,11 @@ class Search:
         own = {name: rest.pop(name) for name in _OF_START if name in rest}
         return self.start(bounds, maximize=maximize, max_evals=max_evals, rng=rng, **own), rest
 
-    def _completed(self, rules: Rules, variables: int, budget: int) -> Rules:
+    def _with_defaults(self, rules: Rules, variables: int, budget: int) -> Rules:
         """`rules` with this search's defaults."""
         raise NotImplementedError
 
-    def _at(self, precision: float | None) -> Method:
+    def _method_for(self, precision: float | None) -> Method:
         if precision is not None:
             raise ValueError("the DE would ignore precision, which is for the GA")
         return self._method
@@ -248,7 +249,7 @@ class Search:
         return f"{type(self).__name__}({settings})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_method"}
+        return {field.name: vars(self)[field.name] for field in fields(self)}  # type: ignore[arg-type]
 
     def __setstate__(self, settings: dict[str, Any]) -> None:
         type(self).__init__(self, **settings)

@@ -5,53 +5,70 @@
 
 use std::hint::select_unpredictable;
 
-use serde::{Deserialize, Serialize};
+use super::history::{LehmerMean, SuccessHistory};
+use super::pool::{Member, Pool, Trial};
+use crate::search::algorithm::{Convergence, Search, Tolerance};
+use crate::search::limits::{MAX_GENES, check_size};
+use crate::search::objective::Batch;
+use crate::search::score::Score;
+use crate::search::space::Space;
+use crate::{Result, require_memory};
 
-use super::control::{Control, LehmerMean};
-use super::pool::{Member, Pool, Recipe};
-use crate::Result;
-use crate::search::{Batch, Closeness, MAX_GENES, Score, Search, Space, Tolerance, check_size};
-
-const FEWEST: usize = 4;
+/// The size that L-SRTDE ends with.
+const MIN_POPULATION: usize = 4;
 /// A member needs a slot in each population, in the archive and for its trial.
 const SLOTS: usize = 4;
 /// A step of less than this share of a range that crosses a bound is closing in on that bound.
 const SHORT_STEP: f64 = 1.0 / 32.0;
+/// The best of this many stands in for L-SRTDE's selection by rank, which is slower to draw.
+const TOURNAMENT: usize = 3;
 
-#[derive(Clone, Serialize, Deserialize)]
+// The first size, as tuned on CEC 2017.
+/// Times the root of the budget and the variables, so that members and generations grow together.
+const SIZE_PER_ROOT_BUDGET: f64 = 0.2;
+/// More members than this only slow the convergence.
+const MAX_SIZE_PER_VARIABLE: f64 = 40.0;
+/// A population that never shrinks has to be small from the start.
+const FIXED_SIZE_PER_VARIABLE: f64 = 6.0;
+/// Fewer members lose their spread, and more leave too few generations.
+const SIZE_RANGE: (usize, usize) = (20, 2_000);
+
+#[derive(Clone)]
 pub struct AdaptiveDe {
-    pool: Pool,
+    pub(crate) pool: Pool,
     /// A ring, in which `oldest` is the next to go. Empty while a first population is scored.
-    newest: Vec<Member>,
-    oldest: usize,
+    pub(crate) newest: Vec<Member>,
+    pub(crate) oldest: usize,
     /// Sorted, best first.
-    top: Vec<Member>,
-    archive: Vec<usize>,
-    trials: Vec<Recipe>,
-    /// How many of the trials, from the first on, are bold.
-    bold: usize,
-    /// How many of those three hold each slot, and the slots that nothing holds.
-    holders: Vec<u8>,
-    vacant: Vec<usize>,
-    control: Control,
+    pub(crate) top: Vec<Member>,
+    pub(crate) archive: Vec<usize>,
+    pub(crate) trials: Vec<Trial>,
+    /// How many of the trials, from the first on, are SHADE's.
+    pub(crate) shade_trials: usize,
+    /// How many of the populations and the archive hold each slot, and the slots that nothing holds.
+    pub(crate) holders: Vec<u8>,
+    pub(crate) vacant: Vec<usize>,
+    pub(crate) history: SuccessHistory,
     /// The size since the last start, which falls over `budget` evaluations if there is one.
-    first_size: usize,
-    budget: Option<usize>,
-    spent: usize,
-    #[serde(skip)]
-    winners: Vec<usize>,
-    #[serde(skip)]
-    entrants: Vec<Member>,
+    pub(crate) first_size: usize,
+    pub(crate) budget: Option<usize>,
+    pub(crate) spent: usize,
+    pub(crate) successes: Vec<usize>,
+    pub(crate) newcomers: Vec<Member>,
 }
 
 /// A first size for `budget` evaluations, large enough to explore and small enough to converge.
 fn size_for(budget: Option<usize>, space: &Space) -> usize {
     let variables = space.freedom() as f64;
     let size = match budget {
-        Some(budget) => (0.2 * (budget as f64 * variables).sqrt()).min(40.0 * variables),
-        None => 6.0 * variables,
+        Some(budget) => (SIZE_PER_ROOT_BUDGET * (budget as f64 * variables).sqrt())
+            .min(MAX_SIZE_PER_VARIABLE * variables),
+        None => FIXED_SIZE_PER_VARIABLE * variables,
     };
-    (size as usize).clamp(20, 2_000).min(MAX_GENES / space.width()).max(FEWEST)
+    (size as usize)
+        .clamp(SIZE_RANGE.0, SIZE_RANGE.1)
+        .min(MAX_GENES / space.width())
+        .max(MIN_POPULATION)
 }
 
 impl AdaptiveDe {
@@ -63,7 +80,8 @@ impl AdaptiveDe {
         seed: u64,
     ) -> Result<Self> {
         let size = population.unwrap_or_else(|| size_for(budget, &space));
-        check_size(size, FEWEST, space.width())?;
+        check_size(size, MIN_POPULATION, space.width())?;
+        require_memory(Pool::footprint(size, SLOTS, &space))?;
         let mut search = Self {
             pool: Pool::new(space, SLOTS * size, seed),
             newest: Vec::new(),
@@ -71,31 +89,56 @@ impl AdaptiveDe {
             top: Vec::new(),
             archive: Vec::new(),
             trials: Vec::new(),
-            bold: 0,
+            shade_trials: 0,
             holders: vec![0; SLOTS * size],
             vacant: Vec::new(),
-            control: Control::default(),
+            history: SuccessHistory::default(),
             first_size: size,
             budget,
             spent: 0,
-            winners: Vec::new(),
-            entrants: Vec::new(),
+            successes: Vec::new(),
+            newcomers: Vec::new(),
         };
-        search.pool.scatter(size, starts);
+        search.pool.initialise(size, starts);
         Ok(search)
     }
 
-    /// Makes both populations of the scattered points.
-    fn settle(&mut self, scores: &[Score]) {
+    /// Whether there are slots enough, each with one use, and `holders` counts them rightly.
+    fn are_slots_accounted_for(&self) -> bool {
+        const RECENT: u8 = 0b001;
+        const TOP: u8 = 0b010;
+        const FREE: u8 = 0b111;
+        let recent =
+            self.newest.iter().map(|member| member.slot).chain(self.archive.iter().copied());
+        let free = self.trials.iter().map(|trial| trial.slot).chain(self.vacant.iter().copied());
+        let claims = (recent.map(|slot| (slot, RECENT)))
+            .chain(self.top.iter().map(|member| (member.slot, TOP)))
+            .chain(free.map(|slot| (slot, FREE)));
+        let mut uses = vec![0; self.holders.len()];
+        for (slot, claim) in claims {
+            match uses.get_mut(slot) {
+                Some(used) if *used & claim == 0 => *used |= claim,
+                _ => return false,
+            }
+        }
+        let is_counted = |(&used, &holders): (&u8, &u8)| {
+            matches!(used, 0 | FREE) || used.count_ones() == holders.into()
+        };
+        uses.iter().filter(|&&used| used != 0).count() >= SLOTS * self.newest.len()
+            && uses.iter().zip(&self.holders).all(is_counted)
+    }
+
+    /// Makes both populations of the initial points.
+    fn adopt_initial(&mut self, scores: &[Score]) {
         let size = scores.len();
         self.newest = scores.iter().zip(0..).map(|(&score, slot)| Member { score, slot }).collect();
         self.top.clone_from(&self.newest);
         self.top.sort_by_key(|member| member.score);
-        self.trials = (size..2 * size).map(|slot| Recipe { slot, ..Recipe::default() }).collect();
+        self.trials = (size..2 * size).map(|slot| Trial { slot, ..Trial::default() }).collect();
         self.vacant = (2 * size..SLOTS * size).collect();
         self.holders[..size].fill(2);
         self.archive.clear();
-        (self.oldest, self.control) = (0, Control::default());
+        (self.oldest, self.history) = (0, SuccessHistory::default());
     }
 
     fn release(&mut self, slot: usize) {
@@ -105,37 +148,37 @@ impl AdaptiveDe {
         self.vacant.truncate(self.vacant.len() - usize::from(self.holders[slot] > 0));
     }
 
-    fn learn(&mut self, winners: &[usize], scores: &[Score]) {
-        let (mut rates, mut bold_scales) = (LehmerMean::default(), LehmerMean::default());
+    fn adapt(&mut self, successes: &[usize], scores: &[Score]) {
+        let (mut rates, mut shade_scales) = (LehmerMean::default(), LehmerMean::default());
         let per_variable = 1.0 / self.pool.space().freedom() as f64;
-        for &row in winners {
-            let Recipe { slot, target, scale, .. } = self.trials[row];
+        for &row in successes {
+            let Trial { slot, target, scale, .. } = self.trials[row];
             let gain = scores[row].gain_over(target.score);
             rates.add(self.pool.genes_changed(slot, target.slot) as f64 * per_variable, gain);
-            if row < self.bold {
-                bold_scales.add(scale, gain);
+            if row < self.shade_trials {
+                shade_scales.add(scale, gain);
             }
         }
-        self.control.learn(winners.len() as f64 / scores.len() as f64, &rates, &bold_scales);
+        self.history.record(successes.len() as f64 / scores.len() as f64, &rates, &shade_scales);
     }
 
-    /// Puts the winners in both populations, and cuts those to `size`.
-    fn admit(&mut self, winners: &[usize], scores: &[Score], size: usize) {
-        self.entrants.clear();
-        for &row in winners {
+    /// Puts the successes in both populations, and cuts those to `size`.
+    fn select(&mut self, successes: &[usize], scores: &[Score], size: usize) {
+        self.newcomers.clear();
+        for &row in successes {
             let member = Member { score: scores[row], slot: self.trials[row].slot };
             self.holders[member.slot] = 2;
-            self.entrants.push(member);
-            let leaver = std::mem::replace(&mut self.newest[self.oldest], member);
-            self.archive.push(leaver.slot);
+            self.newcomers.push(member);
+            let dropped = std::mem::replace(&mut self.newest[self.oldest], member);
+            self.archive.push(dropped.slot);
             self.oldest = if self.oldest + 1 < self.newest.len() { self.oldest + 1 } else { 0 };
         }
         for count in (size + 1..=self.archive.len()).rev() {
-            let slot = self.archive.swap_remove(self.pool.random.dice().below(count));
+            let slot = self.archive.swap_remove(self.pool.random.digits().below(count));
             self.release(slot);
         }
-        self.entrants.sort_by_key(|member| member.score);
-        merge(&mut self.top, &self.entrants);
+        self.newcomers.sort_by_key(|member| member.score);
+        merge(&mut self.top, &self.newcomers);
         for rank in size..self.top.len() {
             self.release(self.top[rank].slot);
         }
@@ -143,7 +186,7 @@ impl AdaptiveDe {
         if size < self.newest.len() {
             self.shrink_newest(size);
         }
-        for &row in winners {
+        for &row in successes {
             self.trials[row].slot = self.vacant.pop().expect("there are slots enough");
         }
         self.trials.truncate(size);
@@ -154,32 +197,32 @@ impl AdaptiveDe {
         let key = |member: &Member| (member.score, member.slot);
         let mut ring = std::mem::take(&mut self.newest);
         ring.rotate_left(std::mem::take(&mut self.oldest));
-        self.entrants.clone_from(&ring);
-        let limit = key(self.entrants.select_nth_unstable_by_key(size, key).1);
-        for leaver in ring.extract_if(.., |member| key(member) >= limit) {
-            self.release(leaver.slot);
+        self.newcomers.clone_from(&ring);
+        let limit = key(self.newcomers.select_nth_unstable_by_key(size, key).1);
+        for dropped in ring.extract_if(.., |member| key(member) >= limit) {
+            self.release(dropped.slot);
         }
         self.newest = ring;
     }
 
     fn planned_size(&self) -> usize {
         let spent = self.budget.map_or(0.0, |budget| (self.spent as f64 / budget as f64).min(1.0));
-        self.first_size - ((self.first_size - FEWEST) as f64 * spent) as usize
+        self.first_size - ((self.first_size - MIN_POPULATION) as f64 * spent) as usize
     }
 }
 
-/// Merges sorted `entrants` into sorted `ranked`. An entrant goes before its equals.
-fn merge(ranked: &mut Vec<Member>, entrants: &[Member]) {
-    let (mut old, mut new) = (ranked.len(), entrants.len());
-    ranked.extend_from_slice(entrants);
+/// Merges sorted `newcomers` into sorted `ranked`. A newcomer goes before its equals.
+fn merge(ranked: &mut Vec<Member>, newcomers: &[Member]) {
+    let (mut old, mut new) = (ranked.len(), newcomers.len());
+    ranked.extend_from_slice(newcomers);
     while old > 0 && new > 0 {
-        let is_old_last = ranked[old - 1].score >= entrants[new - 1].score;
+        let is_old_last = ranked[old - 1].score >= newcomers[new - 1].score;
         ranked[old + new - 1] =
-            *select_unpredictable(is_old_last, &ranked[old - 1], &entrants[new - 1]);
+            *select_unpredictable(is_old_last, &ranked[old - 1], &newcomers[new - 1]);
         old -= usize::from(is_old_last);
         new -= usize::from(!is_old_last);
     }
-    ranked[..new].copy_from_slice(&entrants[..new]);
+    ranked[..new].copy_from_slice(&newcomers[..new]);
 }
 
 impl Search for AdaptiveDe {
@@ -192,19 +235,19 @@ impl Search for AdaptiveDe {
     fn tell(&mut self, scores: &[Score]) -> bool {
         self.spent += scores.len();
         if self.newest.is_empty() {
-            self.settle(scores);
+            self.adopt_initial(scores);
             return true;
         }
-        let mut winners = std::mem::take(&mut self.winners);
-        winners.resize(scores.len(), 0);
+        let mut successes = std::mem::take(&mut self.successes);
+        successes.resize(scores.len(), 0);
         let mut count = 0;
         for (row, (trial, &score)) in self.trials.iter().zip(scores).enumerate() {
-            winners[count] = row;
+            successes[count] = row;
             count += usize::from(score <= trial.target.score);
         }
-        self.learn(&winners[..count], scores);
-        self.admit(&winners[..count], scores, self.planned_size());
-        self.winners = winners;
+        self.adapt(&successes[..count], scores);
+        self.select(&successes[..count], scores, self.planned_size());
+        self.successes = successes;
         true
     }
 
@@ -212,36 +255,36 @@ impl Search for AdaptiveDe {
         let size = self.newest.len();
         let (newest, top, trials) = (&self.newest[..], &self.top[..size], &mut self.trials[..size]);
         let (archive, width) = (&self.archive[..], self.pool.space().width());
-        let plan = self.control.plan(size, self.pool.space().freedom());
+        let parameters = self.history.parameters(size, self.pool.space().freedom());
         // A local copy stays in registers.
         let mut random = self.pool.random.clone();
         for (row, trial) in trials.iter_mut().enumerate() {
-            let mut dice = random.dice();
-            let mut fit = &newest[dice.below(size)];
-            for _ in 0..2 {
-                let rival = &newest[dice.below(size)];
-                fit = select_unpredictable(rival.score < fit.score, rival, fit);
+            let mut digits = random.digits();
+            let mut selected = &newest[digits.below(size)];
+            for _ in 1..TOURNAMENT {
+                let rival = &newest[digits.below(size)];
+                selected = select_unpredictable(rival.score < selected.score, rival, selected);
             }
-            let mut dice = random.dice();
-            let (target, leader) = (newest[dice.below(size)], top[dice.below(plan.leaders)]);
-            let mut other = if plan.archival.contains(&row) && !archive.is_empty() {
-                archive[dice.below(archive.len())]
+            let mut digits = random.digits();
+            let (target, pbest) = (newest[digits.below(size)], top[digits.below(parameters.pbest)]);
+            let mut other = if parameters.archival.contains(&row) && !archive.is_empty() {
+                archive[digits.below(archive.len())]
             } else {
-                top[dice.below(size)].slot
+                top[digits.below(size)].slot
             };
-            while other == fit.slot {
-                other = top[random.dice().below(size)].slot;
+            while other == selected.slot {
+                other = top[random.digits().below(size)].slot;
             }
             (trial.target, trial.base) = (target, target.slot);
-            trial.differences = [leader.slot, target.slot, fit.slot, other];
+            trial.differences = [pbest.slot, target.slot, selected.slot, other];
         }
         for (row, trial) in trials.iter_mut().enumerate() {
-            let mut dice = random.dice();
-            (trial.first, trial.run) = (dice.below(width), 1);
-            let (scale, rate) = plan.draw(dice, row);
-            (trial.scale, trial.chance) = (scale, rate.into());
+            let mut digits = random.digits();
+            (trial.first, trial.run) = (digits.below(width), 1);
+            let (scale, rate) = parameters.draw(digits, row);
+            (trial.scale, trial.crossover_rate) = (scale, rate.into());
         }
-        (self.pool.random, self.bold) = (random, plan.bold);
+        (self.pool.random, self.shade_trials) = (random, parameters.shade_trials);
         self.pool.breed(trials, SHORT_STEP);
     }
 
@@ -252,14 +295,37 @@ impl Search for AdaptiveDe {
         }
         self.newest.clear();
         self.top.clear();
-        self.pool.scatter(self.first_size, &[]);
+        self.pool.initialise(self.first_size, &[]);
     }
 
     fn population(&self) -> (Vec<f64>, Vec<Score>) {
         self.pool.population(&self.top)
     }
 
-    fn closeness(&self, test: &Tolerance) -> Closeness {
-        self.pool.closeness(&self.top, test)
+    fn convergence(&self, test: &Tolerance) -> Convergence {
+        self.pool.convergence(&self.top, test)
+    }
+
+    fn is_consistent(&self, is_waiting: bool) -> bool {
+        let (size, slots, batch) = (self.newest.len(), self.holders.len(), self.pool.cutoffs.len());
+        let has_room = self.pool.checked_slots() == Some(slots)
+            && (MIN_POPULATION..=slots / SLOTS).contains(&self.first_size)
+            && isize::try_from(self.spent).is_ok();
+        if size == 0 {
+            return has_room && is_waiting && batch == self.first_size && self.top.is_empty();
+        }
+        has_room
+            && self.history.is_consistent()
+            && (self.planned_size()..=self.first_size).contains(&size)
+            && [self.top.len(), self.trials.len()] == [size; 2]
+            && (!is_waiting || batch == size)
+            && self.oldest < size
+            && self.archive.len() <= size
+            && self.trials.iter().flat_map(Trial::slots).all(|slot| slot < slots)
+            && self.are_slots_accounted_for()
+    }
+
+    fn footprint(&self) -> usize {
+        Pool::footprint(self.holders.len() / SLOTS, SLOTS, self.pool.space())
     }
 }

@@ -2,16 +2,21 @@
 
 use std::hint::select_unpredictable;
 
-use serde::{Deserialize, Serialize};
-
-use super::pool::{Member, Pool, Recipe};
+use super::pool::{Member, Pool, Trial};
+use crate::search::algorithm::{Convergence, Search, Tolerance};
+use crate::search::limits::check_size;
+use crate::search::objective::Batch;
 use crate::search::random::Random;
-use crate::search::{Batch, Closeness, Score, Search, Space, Tolerance, check_size};
-use crate::{Result, ensure};
+use crate::search::score::Score;
+use crate::search::space::Space;
+use crate::{Result, ensure, require_memory};
 
+/// SciPy's default.
 const MEMBERS_PER_VARIABLE: usize = 15;
+/// A member needs a slot for itself and one for its trial.
+const SLOTS: usize = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Classic {
     pub mutant: Mutant,
     pub crossover: Crossover,
@@ -22,7 +27,8 @@ pub struct Classic {
     pub immediate: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Mutant {
     Rand1,
     Rand2,
@@ -32,9 +38,11 @@ pub enum Mutant {
     RandToBest1,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::VariantArray)]
 pub enum Crossover {
+    #[strum(to_string = "bin")]
     Binomial,
+    #[strum(to_string = "exp")]
     Exponential,
 }
 
@@ -47,9 +55,9 @@ impl Classic {
 }
 
 impl Mutant {
-    /// How many members it draws, all different from each other and from the target.
-    fn donors(self) -> usize {
-        match self {
+    /// The target, and the members that it draws, all of which differ.
+    pub fn min_population(self) -> usize {
+        1 + match self {
             Self::Best1 | Self::CurrentToBest1 => 2,
             Self::Rand1 | Self::RandToBest1 => 3,
             Self::Best2 => 4,
@@ -57,32 +65,32 @@ impl Mutant {
         }
     }
 
-    /// The members `[base, a, b, c, d]` of a [`Recipe`], and the gene that is sure to cross.
+    /// The members `[base, a, b, c, d]` of a [`Trial`], and the gene that is sure to cross.
     #[inline(always)]
-    fn draw(self, random: &mut Random, of: &Lineup, target: usize) -> ([usize; 5], usize) {
-        let Lineup { count, best, width } = *of;
-        let mut dice = random.dice();
-        let first = dice.below(width);
+    fn draw(self, random: &mut Random, of: &Population, target: usize) -> ([usize; 5], usize) {
+        let Population { count, best, width } = *of;
+        let mut digits = random.digits();
+        let first = digits.below(width);
         let members = match self {
             Self::Rand1 => {
-                let [p, q, r] = dice.distinct(count, target);
+                let [p, q, r] = digits.distinct(count, target);
                 [p, q, r, r, r]
             }
-            Self::Rand2 => random.dice().distinct(count, target),
+            Self::Rand2 => random.digits().distinct(count, target),
             Self::Best1 => {
-                let [q, r] = dice.distinct(count, target);
+                let [q, r] = digits.distinct(count, target);
                 [best, q, r, r, r]
             }
             Self::Best2 => {
-                let [q, r, s, t] = random.dice().distinct(count, target);
+                let [q, r, s, t] = random.digits().distinct(count, target);
                 [best, q, r, s, t]
             }
             Self::CurrentToBest1 => {
-                let [q, r] = dice.distinct(count, target);
+                let [q, r] = digits.distinct(count, target);
                 [target, best, target, q, r]
             }
             Self::RandToBest1 => {
-                let [p, q, r] = dice.distinct(count, target);
+                let [p, q, r] = digits.distinct(count, target);
                 [p, best, p, q, r]
             }
         };
@@ -91,23 +99,23 @@ impl Mutant {
 }
 
 #[derive(Clone, Copy)]
-struct Lineup {
+struct Population {
     count: usize,
     best: usize,
     width: usize,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct ClassicDe {
-    rule: Classic,
-    pool: Pool,
-    members: Vec<Member>,
+    pub(crate) rule: Classic,
+    pub(crate) pool: Pool,
+    pub(crate) members: Vec<Member>,
     /// One for each member, whose `slot` is where that member's trials go.
-    recipes: Vec<Recipe>,
-    best: usize,
+    pub(crate) trials: Vec<Trial>,
+    pub(crate) best: usize,
     /// The target of the batch's first trial.
-    turn: usize,
-    scale: f64,
+    pub(crate) turn: usize,
+    pub(crate) scale: f64,
 }
 
 impl ClassicDe {
@@ -119,19 +127,20 @@ impl ClassicDe {
         seed: u64,
     ) -> Result<Self> {
         let count = population.unwrap_or(MEMBERS_PER_VARIABLE * space.freedom());
-        check_size(count, rule.mutant.donors() + 1, space.width())?;
-        let mut pool = Pool::new(space, 2 * count, seed);
-        pool.scatter(count, starts);
+        check_size(count, rule.mutant.min_population(), space.width())?;
+        require_memory(Pool::footprint(count, SLOTS, &space))?;
+        let mut pool = Pool::new(space, SLOTS * count, seed);
+        pool.initialise(count, starts);
         // The first population enters as trials, which beat or tie with these.
         let members = (count..2 * count).map(|slot| Member { score: Score::LAST, slot }).collect();
-        let recipes = (0..count).map(|slot| Recipe { slot, ..Recipe::default() }).collect();
-        Ok(Self { rule, pool, members, recipes, best: 0, turn: 0, scale: 0.0 })
+        let trials = (0..count).map(|slot| Trial { slot, ..Trial::default() }).collect();
+        Ok(Self { rule, pool, members, trials, best: 0, turn: 0, scale: 0.0 })
     }
 
     /// Puts the caller's own trials in place of the batch.
-    pub fn propose(&mut self, trials: &[f64]) -> Result<()> {
-        ensure!(trials.len() == self.batch().genes.len(), "the trials have the wrong shape");
-        self.pool.overwrite(&self.recipes[self.turn..], trials);
+    pub fn propose(&mut self, rows: &[f64]) -> Result<()> {
+        ensure!(rows.len() == self.batch().genes.len(), "the trials have the wrong shape");
+        self.pool.overwrite(&self.trials[self.turn..], rows);
         Ok(())
     }
 
@@ -140,26 +149,26 @@ impl ClassicDe {
         let (members, scale, recombination) =
             (&self.members[..], self.scale, self.rule.recombination);
         let width = self.pool.space().width();
-        let lineup = Lineup { count: members.len(), best: self.best, width };
+        let population = Population { count: members.len(), best: self.best, width };
         let rows = if self.rule.immediate { 1 } else { members.len() };
-        let recipes = &mut self.recipes[self.turn..][..rows];
+        let trials = &mut self.trials[self.turn..][..rows];
         // A local copy stays in registers.
         let mut random = self.pool.random.clone();
-        for (recipe, target) in recipes.iter_mut().zip(self.turn..) {
-            let ([base, a, b, c, d], first) = mutant.draw(&mut random, &lineup, target);
-            let (mut chance, mut run) = (recombination.into(), 1);
+        for (trial, target) in trials.iter_mut().zip(self.turn..) {
+            let ([base, a, b, c, d], first) = mutant.draw(&mut random, &population, target);
+            let (mut crossover_rate, mut run) = (recombination.into(), 1);
             if crossover == Crossover::Exponential {
-                chance = 0.0.into();
+                crossover_rate = 0.0.into();
                 while run < width && random.unit() < recombination {
                     run += 1;
                 }
             }
-            let (slot, target, base) = (recipe.slot, members[target], members[base].slot);
+            let (slot, target, base) = (trial.slot, members[target], members[base].slot);
             let differences = [members[a].slot, members[b].slot, members[c].slot, members[d].slot];
-            *recipe = Recipe { slot, target, base, differences, scale, chance, first, run };
+            *trial = Trial { slot, target, base, differences, scale, crossover_rate, first, run };
         }
         self.pool.random = random;
-        self.pool.breed(recipes, 0.0);
+        self.pool.breed(trials, 0.0);
     }
 }
 
@@ -172,8 +181,8 @@ impl Search for ClassicDe {
 
     fn tell(&mut self, scores: &[Score]) -> bool {
         let mut lowest = self.members[self.best].score;
-        let contests = self.members[self.turn..].iter_mut().zip(&mut self.recipes[self.turn..]);
-        for (row, ((member, trial), &score)) in contests.zip(scores).enumerate() {
+        let pairs = self.members[self.turn..].iter_mut().zip(&mut self.trials[self.turn..]);
+        for (row, ((member, trial), &score)) in pairs.zip(scores).enumerate() {
             let wins = score <= member.score;
             let survivor = select_unpredictable(wins, trial.slot, member.slot);
             trial.slot ^= member.slot ^ survivor;
@@ -204,7 +213,26 @@ impl Search for ClassicDe {
         self.pool.population(&self.members)
     }
 
-    fn closeness(&self, test: &Tolerance) -> Closeness {
-        self.pool.closeness(&self.members, test)
+    fn convergence(&self, test: &Tolerance) -> Convergence {
+        self.pool.convergence(&self.members, test)
+    }
+
+    fn is_consistent(&self, is_waiting: bool) -> bool {
+        let (count, batch) = (self.members.len(), self.pool.cutoffs.len());
+        let mut slots = (self.members.iter().map(|member| member.slot))
+            .chain(self.trials.iter().flat_map(Trial::slots));
+        self.pool.checked_slots() == Some(SLOTS * count)
+            && slots.all(|slot| slot < SLOTS * count)
+            && count >= self.rule.mutant.min_population()
+            && self.trials.len() == count
+            && self.best < count
+            && self.turn < if self.rule.immediate { count } else { 1 }
+            && (!is_waiting
+                || (batch == count && self.turn == 0)
+                || (batch == 1 && self.rule.immediate))
+    }
+
+    fn footprint(&self) -> usize {
+        Pool::footprint(self.members.len(), SLOTS, self.pool.space())
     }
 }

@@ -2,11 +2,13 @@
 
 mod adaptive;
 mod classic;
-mod control;
+mod history;
 mod pool;
 
 pub use adaptive::AdaptiveDe;
 pub use classic::{Classic, ClassicDe, Crossover, Mutant};
+pub(crate) use history::SuccessHistory;
+pub(crate) use pool::{Member, Pool, Probability, Quad, Trial};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DeSettings {

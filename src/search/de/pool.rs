@@ -5,20 +5,22 @@
 use std::cell::Cell;
 
 use fearless_simd::{f64x4, i64x4, prelude::*, u64x4};
-use serde::{Deserialize, Serialize};
 
+use crate::search::algorithm::{Convergence, Tolerance};
+use crate::search::limits::footprint;
+use crate::search::objective::Batch;
 use crate::search::random::Random;
-use crate::search::space::between;
-use crate::search::{Batch, Closeness, Score, Space, Tolerance};
+use crate::search::score::Score;
+use crate::search::space::{Space, between};
 use crate::vectorized;
 
 /// Genes go in fours, because one random word decides the crossover of four.
 const QUAD: usize = 4;
-const CHANCE_BITS: u64 = 16;
+const PROBABILITY_BITS: u64 = 16;
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 #[repr(align(32))]
-struct Quad([f64; QUAD]);
+pub struct Quad(pub [f64; QUAD]);
 
 impl Quad {
     #[inline(always)]
@@ -27,15 +29,15 @@ impl Quad {
     }
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub struct Member {
     pub score: Score,
     pub slot: usize,
 }
 
 /// How to make one trial. Its mutant is `base + scale * ((a - b) + (c - d))`, by slot.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Recipe {
+#[derive(Clone, Copy, Default)]
+pub struct Trial {
     /// Where the trial goes.
     pub slot: usize,
     pub target: Member,
@@ -43,34 +45,41 @@ pub struct Recipe {
     pub differences: [usize; 4],
     pub scale: f64,
     /// Each gene comes from the mutant with this chance, and so do `run` genes from `first` on.
-    pub chance: Chance,
+    pub crossover_rate: Probability,
     pub first: usize,
     pub run: usize,
 }
 
-/// A probability, in units of 2^-16. One outside `[0, 1]` acts as the nearer end.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Chance(i64);
+impl Trial {
+    /// Every slot that it reads or writes.
+    pub fn slots(&self) -> impl Iterator<Item = usize> + use<> {
+        [self.slot, self.target.slot, self.base].into_iter().chain(self.differences)
+    }
+}
 
-impl From<f64> for Chance {
+/// A probability, in units of 2^-16. One outside `[0, 1]` acts as the nearer end.
+#[derive(Clone, Copy, Default)]
+pub struct Probability(pub i64);
+
+impl From<f64> for Probability {
     #[inline(always)]
     fn from(probability: f64) -> Self {
         // Adding this leaves the rounded number in the low bits, which is cheaper than a cast.
-        const SHIFT: f64 = 1.5 * (1u64 << (52 - CHANCE_BITS)) as f64;
+        const SHIFT: f64 = 1.5 * (1u64 << (52 - PROBABILITY_BITS)) as f64;
         Self((probability + SHIFT).to_bits() as i64 - SHIFT.to_bits() as i64)
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Pool {
     pub random: Random,
-    space: Space,
+    pub(crate) space: Space,
     /// The ranges of the genes: those of integers are half a step wider, to round fairly.
-    ranges: Vec<[Quad; 2]>,
-    slots: Vec<Quad>,
+    pub(crate) ranges: Vec<[Quad; 2]>,
+    pub(crate) slots: Vec<Quad>,
     /// The candidates, packed, with room after them for the last quad's padding.
-    genes: Vec<f64>,
-    cutoffs: Vec<f64>,
+    pub(crate) genes: Vec<f64>,
+    pub(crate) cutoffs: Vec<f64>,
 }
 
 impl Pool {
@@ -87,6 +96,18 @@ impl Pool {
         Self { random: Random::new(seed), space, ranges, slots, genes, cutoffs }
     }
 
+    /// The numbers in a DE that has `slots` for each member, and a batch.
+    pub fn footprint(population: usize, slots: usize, space: &Space) -> usize {
+        footprint(population, slots + 1, space.width().next_multiple_of(QUAD))
+    }
+
+    /// The number of slots, or `None` if the pool's lists do not fit each other.
+    pub(crate) fn checked_slots(&self) -> Option<usize> {
+        let is_whole = self.slots.len().is_multiple_of(self.ranges.len())
+            && self.genes.len() == self.cutoffs.len() * self.space.width() + QUAD;
+        is_whole.then(|| self.slots.len() / self.ranges.len())
+    }
+
     pub fn space(&self) -> &Space {
         &self.space
     }
@@ -97,7 +118,7 @@ impl Pool {
     }
 
     /// Makes a batch of slots `0..count`: the rows of `starts`, and then uniform points.
-    pub fn scatter(&mut self, count: usize, starts: &[f64]) {
+    pub fn initialise(&mut self, count: usize, starts: &[f64]) {
         let width = self.space.width();
         self.resize_batch(count);
         self.cutoffs.fill(f64::INFINITY);
@@ -112,38 +133,38 @@ impl Pool {
         self.space.round(&mut self.genes[..count * width]);
     }
 
-    /// Replaces the batch that `recipes` made by `trials`. A gene out of range is redrawn.
-    pub fn overwrite(&mut self, recipes: &[Recipe], trials: &[f64]) {
+    /// Replaces the batch that `trials` made by `rows`. A gene out of range is redrawn.
+    pub fn overwrite(&mut self, trials: &[Trial], rows: &[f64]) {
         let width = self.space.width();
-        for (row, (recipe, trial)) in recipes.iter().zip(trials.chunks_exact(width)).enumerate() {
-            for (gene, value) in trial.iter().enumerate() {
+        for (row, (trial, genes)) in trials.iter().zip(rows.chunks_exact(width)).enumerate() {
+            for (gene, value) in genes.iter().enumerate() {
                 let (low, high) = self.range(gene);
-                self.put(row, recipe.slot, gene, (low..=high).contains(value).then_some(*value));
+                self.put(row, trial.slot, gene, (low..=high).contains(value).then_some(*value));
             }
         }
-        self.space.round(&mut self.genes[..trials.len()]);
+        self.space.round(&mut self.genes[..rows.len()]);
     }
 
-    /// Makes a batch of one trial a recipe.
+    /// Makes a batch of the trials.
     ///
     /// A gene that leaves its range is redrawn. If its step was less than the share `short_step`
     /// of the range, it goes halfway to the bound instead, to close in on an optimum there.
-    pub fn breed(&mut self, recipes: &[Recipe], short_step: f64) {
-        self.resize_batch(recipes.len());
+    pub fn breed(&mut self, trials: &[Trial], short_step: f64) {
+        self.resize_batch(trials.len());
         // Each case gets a copy of the kernel with less left to decide.
-        match (recipes.iter().any(|recipe| recipe.run > 1), self.ranges.len()) {
-            (false, 1) => vectorized!(s => self.breed_with(s, recipes, short_step, false, 1)),
-            (false, n) => vectorized!(s => self.breed_with(s, recipes, short_step, false, n)),
-            (true, n) => vectorized!(s => self.breed_with(s, recipes, short_step, true, n)),
+        match (trials.iter().any(|trial| trial.run > 1), self.ranges.len()) {
+            (false, 1) => vectorized!(s => self.breed_with(s, trials, short_step, false, 1)),
+            (false, n) => vectorized!(s => self.breed_with(s, trials, short_step, false, n)),
+            (true, n) => vectorized!(s => self.breed_with(s, trials, short_step, true, n)),
         }
-        self.space.round(&mut self.genes[..recipes.len() * self.space.width()]);
+        self.space.round(&mut self.genes[..trials.len() * self.space.width()]);
     }
 
     #[inline(always)]
     fn breed_with<S: Simd>(
         &mut self,
         simd: S,
-        recipes: &[Recipe],
+        trials: &[Trial],
         short_step: f64,
         has_runs: bool,
         quads: usize,
@@ -156,16 +177,15 @@ impl Pool {
         // A local copy stays in registers.
         let mut random = self.random.clone();
         let lanes = i64x4::from_slice(simd, &[0, 1, 2, 3]);
-        let shifts = lanes.bitcast::<u64x4<S>>() * CHANCE_BITS;
-        for (row, (recipe, cutoff)) in recipes.iter().zip(&mut self.cutoffs).enumerate() {
-            let Recipe { target, differences: [a, b, c, d], scale, first, run, .. } = *recipe;
+        let shifts = lanes.bitcast::<u64x4<S>>() * PROBABILITY_BITS;
+        for (row, (trial, cutoff)) in trials.iter().zip(&mut self.cutoffs).enumerate() {
+            let Trial { target, differences: [a, b, c, d], scale, first, run, .. } = *trial;
             let (a, b, c, d) = (point(a), point(b), point(c), point(d));
-            let (parent, base, child) =
-                (point(target.slot), point(recipe.base), point(recipe.slot));
+            let (parent, base, child) = (point(target.slot), point(trial.base), point(trial.slot));
             // The padding runs into the next row, which is written later.
             let packed = &mut genes[row * width..].as_chunks_mut::<QUAD>().0[..quads];
             *cutoff = target.score.value();
-            let threshold = i64x4::splat(simd, recipe.chance.0);
+            let threshold = i64x4::splat(simd, trial.crossover_rate.0);
             let mut past_first = lanes - first as i64;
             for quad in 0..quads {
                 let own = parent[quad].get().load(simd);
@@ -174,7 +194,7 @@ impl Pool {
                 let mutant = base[quad].get().load(simd) + step * scale;
 
                 let draws =
-                    (u64x4::splat(simd, random.word()) >> shifts) & ((1 << CHANCE_BITS) - 1);
+                    (u64x4::splat(simd, random.word()) >> shifts) & ((1 << PROBABILITY_BITS) - 1);
                 let is_sure = if has_runs {
                     let wrapped =
                         past_first.simd_lt(0).select(past_first + width as i64, past_first);
@@ -184,23 +204,23 @@ impl Pool {
                 };
                 past_first += QUAD as i64;
                 let crossed = draws.bitcast::<i64x4<S>>().simd_lt(threshold) | is_sure;
-                let mut trial = crossed.select(mutant, own);
+                let mut vector = crossed.select(mutant, own);
 
                 let (low, high) = (ranges[quad][0].load(simd), ranges[quad][1].load(simd));
-                let inside = trial.simd_ge(low) & trial.simd_le(high);
+                let inside = vector.simd_ge(low) & vector.simd_le(high);
                 if !inside.all_true() {
                     let bits = [random.word(), random.word(), random.word(), random.word()];
                     let bits = (u64x4::from_slice(simd, &bits) >> 12) | 1f64.to_bits();
                     let share = bits.bitcast::<f64x4<S>>() - 1.0;
                     let redrawn = low * (-share + 1.0) + high * share;
-                    let halfway = own * 0.5 + trial.simd_lt(low).select(low, high) * 0.5;
+                    let halfway = own * 0.5 + vector.simd_lt(low).select(low, high) * 0.5;
                     let is_short =
-                        (trial - own).abs().simd_lt(high * short_step - low * short_step);
-                    trial =
-                        inside.select(trial, is_short.select(halfway, redrawn).max(low).min(high));
+                        (vector - own).abs().simd_lt(high * short_step - low * short_step);
+                    vector =
+                        inside.select(vector, is_short.select(halfway, redrawn).max(low).min(high));
                 }
-                child[quad].set(Quad(trial.to_array()));
-                packed[quad] = trial.to_array();
+                child[quad].set(Quad(vector.to_array()));
+                packed[quad] = vector.to_array();
             }
         }
         self.random = random;
@@ -221,7 +241,7 @@ impl Pool {
         (rows, members.iter().map(|member| member.score).collect())
     }
 
-    pub fn closeness(&self, members: &[Member], test: &Tolerance) -> Closeness {
+    pub fn convergence(&self, members: &[Member], test: &Tolerance) -> Convergence {
         let (first, others) = (members[0], &members[1..]);
         let centre = self.point(first.slot);
         let is_close = |member: &Member| {
@@ -229,16 +249,16 @@ impl Pool {
             self.space.bounds.iter().enumerate().all(|(gene, (low, high))| {
                 let [x, y] = [centre, point].map(|point| point[gene / QUAD].0[gene % QUAD]);
                 // A range that is far too wide must not loosen the answer.
-                (x - y).abs() <= test.place * (high - low).min(x.abs().max(1.0))
+                (x - y).abs() <= test.position * (high - low).min(x.abs().max(1.0))
                     || (self.space.is_integer(gene) && x.round() == y.round())
             })
         };
         if others.iter().rev().all(is_close) {
-            Closeness::Gathered
+            Convergence::InPosition
         } else if others.iter().rev().all(|member| member.score.is_near(first.score, test.score)) {
-            Closeness::Level
+            Convergence::InScore
         } else {
-            Closeness::Apart
+            Convergence::None
         }
     }
 

@@ -1,27 +1,28 @@
 //! Where the substrings of a packed bit string lie, and what they decode to.
 
 use fearless_simd::{mask8x64, prelude::*, u8x64};
-use serde::{Deserialize, Serialize};
 
-use crate::search::MAX_GENES;
+use crate::search::limits::MAX_GENES;
 use crate::search::random::Random;
 use crate::search::space::between;
-use crate::{Result, ensure, vectorized};
+use crate::{Result, ensure, require_memory, vectorized};
 
 const WORD: usize = u64::BITS as usize;
+/// The crossover points that one random word has digits enough for.
+const CUTS_PER_WORD: usize = 4;
 
 /// Substrings packed into words, low bits first. Unused bits are zero.
 ///
 /// A substring that would straddle two words starts a new word, so a short one is read by one
 /// shift, and one of more than 64 bits is a slice of words.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Layout {
     substrings: Vec<Substring>,
     /// The bits of each word that are in use.
     used: Vec<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 struct Substring {
     start: usize,
     len: usize,
@@ -45,6 +46,7 @@ impl Layout {
     /// `widths` has the number of bits of each substring.
     pub fn new(widths: &[usize]) -> Result<Self> {
         ensure!(!widths.is_empty() && !widths.contains(&0), "a substring needs at least one bit");
+        require_memory(2 * widths.len())?;
         let mut end = 0usize;
         let mut substrings = Vec::with_capacity(widths.len());
         for &len in widths {
@@ -53,6 +55,7 @@ impl Layout {
             substrings.push(Substring { start, len });
             end = start + len;
         }
+        require_memory(end / WORD)?;
         let mut used = vec![0; end.div_ceil(WORD)];
         for &Substring { start, len } in &substrings {
             for (index, word) in used[start / WORD..][..len.div_ceil(WORD)].iter_mut().enumerate() {
@@ -60,6 +63,11 @@ impl Layout {
             }
         }
         Ok(Self { substrings, used })
+    }
+
+    /// A copy, if there is memory for one.
+    pub fn try_clone(&self) -> Result<Self> {
+        require_memory(2 * self.substrings() + self.words()).map(|()| self.clone())
     }
 
     /// The words of one string: the width of a batch.
@@ -145,7 +153,12 @@ impl Layout {
         strings
     }
 
-    pub(super) fn used(&self) -> &[u64] {
+    /// The first bit and the length of each substring.
+    pub(crate) fn spans(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.substrings.iter().map(|substring| (substring.start, substring.len))
+    }
+
+    pub(crate) fn used(&self) -> &[u64] {
         &self.used
     }
 
@@ -153,10 +166,10 @@ impl Layout {
     #[inline(always)]
     pub(super) fn cut(&self, random: &mut Random, mask: &mut [u64]) {
         mask.fill(0);
-        for group in self.substrings.chunks(4) {
-            let mut dice = random.dice();
+        for group in self.substrings.chunks(CUTS_PER_WORD) {
+            let mut digits = random.digits();
             for &Substring { start, len } in group {
-                let mut below = 1 + dice.below(len - 1);
+                let mut below = 1 + digits.below(len - 1);
                 let mut word = start / WORD;
                 if len > WORD {
                     let whole = (below - 1) / WORD;

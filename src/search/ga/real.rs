@@ -1,28 +1,34 @@
 //! The GA on reals: one substring a variable, in Gray code, so that neighbours differ by one bit.
 
-use serde::{Deserialize, Serialize};
+use super::binary::{Ga, GaSettings, MIN_POPULATION};
+use super::layout::Layout;
+use crate::search::algorithm::{Convergence, Search, Tolerance};
+use crate::search::limits::{check_size, footprint};
+use crate::search::objective::Batch;
+use crate::search::score::Score;
+use crate::search::space::{Space, between};
+use crate::{Result, ensure, require_memory};
 
-use super::{Ga, GaSettings, Layout};
-use crate::search::space::between;
-use crate::search::{Batch, Closeness, Score, Search, Space, Tolerance, check_size};
-use crate::{Result, ensure};
-
+/// About six digits of each range.
 const DEFAULT_BITS: usize = 20;
 /// The numbers of a longer substring would not all be floats.
 const MAX_BITS: usize = f64::MANTISSA_DIGITS as usize;
+/// The batch as reals, which doubles as it grows, and the starts with their strings.
+const COPIES: usize = 4;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct RealGa {
-    ga: Ga,
-    space: Space,
+    pub(crate) ga: Ga,
+    pub(crate) space: Space,
     /// The caller's starts, each with its string, which then decodes to exactly that start.
-    starts: Vec<(Vec<u64>, Vec<f64>)>,
-    reals: Vec<f64>,
+    pub(crate) starts: Vec<(Vec<u64>, Vec<f64>)>,
+    pub(crate) reals: Vec<f64>,
 }
 
 impl RealGa {
     pub fn new(settings: &GaSettings, space: Space, starts: &[f64], seed: u64) -> Result<Self> {
-        check_size(settings.population, 2, space.width())?;
+        check_size(settings.population, MIN_POPULATION, space.width())?;
+        require_memory(footprint(settings.population, COPIES, space.width()))?;
         let widths = (0..space.width()).map(|index| bits_for(&space, index, settings.precision));
         let layout = Layout::new(&widths.collect::<Result<Vec<_>>>()?)?;
         let starts: Vec<_> = (starts.chunks_exact(space.width()).take(settings.population))
@@ -106,7 +112,20 @@ impl Search for RealGa {
         (self.decode(&strings, Vec::new()), scores)
     }
 
-    fn closeness(&self, test: &Tolerance) -> Closeness {
-        self.ga.closeness(test)
+    fn convergence(&self, test: &Tolerance) -> Convergence {
+        self.ga.convergence(test)
+    }
+
+    fn is_consistent(&self, is_waiting: bool) -> bool {
+        let (layout, width) = (self.ga.layout(), self.space.width());
+        self.ga.is_consistent(is_waiting)
+            && layout.substrings() == width
+            && layout.spans().all(|(_, bits)| bits <= MAX_BITS)
+            && self.starts.iter().all(|(_, start)| start.len() == width)
+            && self.reals.len() == self.ga.cutoffs.len() * width
+    }
+
+    fn footprint(&self) -> usize {
+        self.ga.footprint() + footprint(self.ga.scores.len(), COPIES, self.space.width())
     }
 }

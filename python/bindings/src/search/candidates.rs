@@ -1,12 +1,14 @@
 //! Candidates as NumPy arrays, which the user may keep or change.
 
-use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_WRITEABLE};
+use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_WRITEABLE, PY_ARRAY_API, npy_intp};
 use numpy::{
     Element, PyArrayDescr, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::types::PySlice;
 use steadfit::search::Layout;
+
+use crate::shutdown::parked_at_exit;
 
 /// Turns a search's genes into what the user sees.
 pub trait Decoder: Sync {
@@ -61,6 +63,19 @@ impl<'py, D: Decoder> Arrays<'py, D> {
         Self { py, dtype: numpy::dtype::<D::Item>(py), last: None }
     }
 
+    /// `PyArray::zeros` would panic where this raises MemoryError.
+    #[allow(unsafe_code)]
+    fn zeros(&self, shape: &[usize]) -> PyResult<Bound<'py, PyArrayDyn<D::Item>>> {
+        let (axes, lengths) = (shape.len() as _, shape.as_ptr().cast::<npy_intp>().cast_mut());
+        let dtype = self.dtype.clone().into_dtype_ptr();
+        // SAFETY: NumPy only reads the lengths, and takes over `dtype`. It gives a new reference
+        // to an array of that type, or null with an exception set. It may let go of the GIL.
+        parked_at_exit(|| unsafe {
+            let array = PY_ARRAY_API.PyArray_Zeros(self.py, axes, lengths, dtype, 0);
+            Ok(Bound::from_owned_ptr_or_err(self.py, array)?.cast_into_unchecked())
+        })
+    }
+
     #[allow(unsafe_code)]
     pub fn filled(
         &mut self,
@@ -87,7 +102,10 @@ impl<'py, D: Decoder> Arrays<'py, D> {
             };
             !(is_unshared && is_unchanged && has_room)
         });
-        let array = self.last.get_or_insert_with(|| PyArrayDyn::zeros(self.py, shape, false));
+        let array = match &self.last {
+            Some(array) => array,
+            None => self.last.insert(self.zeros(shape)?),
+        };
         // SAFETY: the array is ours alone, owns its data, and is C-ordered with room for `shape`.
         let items = unsafe { std::slice::from_raw_parts_mut(array.data(), shape.iter().product()) };
         decoder.decode(genes, items);

@@ -2,9 +2,12 @@
 
 mod candidates;
 mod compiled;
-mod objective;
+mod drive;
+mod function;
+mod interpreted;
 mod run;
 pub mod settings;
+mod unraisable;
 
 use pyo3::prelude::*;
 
@@ -16,7 +19,8 @@ fn check_size(population: usize, width: usize) -> PyResult<()> {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(check_size, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::classic_strategies, module)?)?;
     module.add_class::<settings::PyMethod>()?;
-    module.add_class::<objective::Function>()?;
+    module.add_class::<function::Function>()?;
     module.add_class::<run::State>()
 }

@@ -1,9 +1,25 @@
 //! The Rust side of `steadfit.DE` and `steadfit.GA`.
 
+use std::collections::BTreeMap;
+
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use steadfit::search::{Classic, Crossover, DeSettings, GaSettings, Method, Mutant, Strategy};
+use strum::VariantArray;
+
+/// Each classic strategy, under SciPy's name for it.
+fn classic_kinds() -> impl Iterator<Item = (String, Mutant, Crossover)> {
+    Mutant::VARIANTS.iter().flat_map(|&mutant| {
+        Crossover::VARIANTS.iter().map(move |&cross| (format!("{mutant}{cross}"), mutant, cross))
+    })
+}
+
+/// The fewest members for each classic strategy.
+#[pyfunction]
+pub fn classic_strategies() -> BTreeMap<String, usize> {
+    classic_kinds().map(|(name, mutant, _)| (name, mutant.min_population())).collect()
+}
 
 /// Settings that Python has checked, converted once so that each fit only copies them.
 #[pyclass(frozen, name = "Method", module = "steadfit._core.search")]
@@ -25,19 +41,8 @@ impl PyMethod {
         recombination: f64,
         immediate: bool,
     ) -> PyResult<Self> {
-        let unknown = || PyValueError::new_err(format!("there is no strategy {strategy:?}"));
-        let (mutant, crossover) = (strategy.strip_suffix("bin").zip(Some(Crossover::Binomial)))
-            .or(strategy.strip_suffix("exp").zip(Some(Crossover::Exponential)))
-            .ok_or_else(unknown)?;
-        let mutant = match mutant {
-            "rand1" => Mutant::Rand1,
-            "rand2" => Mutant::Rand2,
-            "best1" => Mutant::Best1,
-            "best2" => Mutant::Best2,
-            "currenttobest1" => Mutant::CurrentToBest1,
-            "randtobest1" => Mutant::RandToBest1,
-            _ => return Err(unknown()),
-        };
+        let (_, mutant, crossover) = (classic_kinds().find(|(name, ..)| name == strategy))
+            .ok_or_else(|| PyValueError::new_err(format!("there is no strategy {strategy:?}")))?;
         let rule = Classic { mutant, crossover, mutation, recombination, immediate };
         Ok(Self(Method::De(DeSettings {
             strategy: Strategy::Classic(rule),

@@ -5,60 +5,14 @@ use std::time::Instant;
 use numpy::{Element, PyArray1, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyFloat};
-use steadfit::search::{Batch, Objective};
-use steadfit::{Error, Result};
+use pyo3::types::PyFloat;
+use steadfit::Result;
+use steadfit::search::{Batch, Objective, check_deadline};
 
 use super::candidates::{Arrays, Decoder};
-use super::compiled::Pointer;
+use super::function::{Form, Function};
+use super::unraisable;
 use crate::boundary::{elements, from_python};
-
-/// A user's function, and how to call it.
-#[pyclass(frozen, module = "steadfit._core.search")]
-pub struct Function {
-    callable: Py<PyAny>,
-    pub form: Form,
-    /// `read(returned, count)` gives `count` floats, or says what is wrong with the return value.
-    read: Py<PyAny>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Form {
-    /// A number for a candidate.
-    Scalar,
-    /// An array for a matrix of candidates.
-    Vectorized,
-    /// An iterable of numbers for a matrix of candidates.
-    Mapped,
-    Compiled(Pointer),
-}
-
-#[pymethods]
-impl Function {
-    /// A compiled function is a `scipy.LowLevelCallable`, whose first item is its capsule.
-    #[new]
-    fn new(callable: Bound<PyAny>, form: &str, read: Py<PyAny>) -> PyResult<Self> {
-        let form = match form {
-            "scalar" => Form::Scalar,
-            "vectorized" => Form::Vectorized,
-            "mapped" => Form::Mapped,
-            _ => {
-                let capsule = callable.cast::<pyo3::types::PyTuple>()?.get_item(0)?;
-                Form::Compiled(Pointer::new(capsule.cast::<PyCapsule>()?)?)
-            }
-        };
-        Ok(Self { callable: callable.unbind(), form, read })
-    }
-}
-
-/// Fails, as the driver expects, once the deadline has passed.
-pub fn in_time(deadline: Option<Instant>) -> Result<()> {
-    if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-        Err(Error::Cancelled)
-    } else {
-        Ok(())
-    }
-}
 
 pub struct Interpreted<'a, 'py, D: Decoder> {
     function: &'a Function,
@@ -66,6 +20,8 @@ pub struct Interpreted<'a, 'py, D: Decoder> {
     decoder: &'a D,
     arrays: Arrays<'py, D>,
     deadline: Option<Instant>,
+    /// Whether an exception that compiled code swallows during a call fails that call.
+    catches: bool,
 }
 
 impl<'a, 'py, D: Decoder> Interpreted<'a, 'py, D> {
@@ -76,12 +32,24 @@ impl<'a, 'py, D: Decoder> Interpreted<'a, 'py, D> {
         deadline: Option<Instant>,
     ) -> Self {
         let callable = function.callable.bind(py);
-        Self { function, callable, decoder, arrays: Arrays::new(py), deadline }
+        Self { function, callable, decoder, arrays: Arrays::new(py), deadline, catches: false }
+    }
+
+    /// A constraint is always called through Python, so it is there that a compiled one fails.
+    pub fn constraint(py: Python<'py>, function: &'a Function, decoder: &'a D) -> Self {
+        Self { catches: true, ..Self::new(py, function, decoder, None) }
     }
 
     fn call(&mut self, genes: &[D::Gene], shape: &[usize]) -> Result<Bound<'py, PyAny>> {
-        let candidates = self.arrays.filled(self.decoder, genes, shape);
-        candidates.and_then(|candidates| self.callable.call1((candidates,))).map_err(from_python)
+        let candidates = self.arrays.filled(self.decoder, genes, shape).map_err(from_python)?;
+        let call = || self.callable.call1((candidates,)).map_err(from_python);
+        if !self.catches {
+            return call();
+        }
+        unraisable::catching(|caught| {
+            let returned = call();
+            caught.check().and(returned)
+        })
     }
 
     fn number(&self, returned: &Bound<PyAny>) -> Result<f64> {
@@ -131,7 +99,7 @@ impl<D: Decoder> Objective<D::Gene> for Interpreted<'_, '_, D> {
                 *score = self.number(&returned)?;
                 // A function that is not written in Python does not hear Ctrl-C by itself.
                 returned.py().check_signals().map_err(from_python)?;
-                in_time(self.deadline)?;
+                check_deadline(self.deadline)?;
             }
             return Ok(());
         }
@@ -147,7 +115,7 @@ impl<D: Decoder> Objective<D::Gene> for Interpreted<'_, '_, D> {
         let mut results = returned.try_iter().map_err(|_| miscount())?;
         for score in scores {
             *score = self.number(&results.next().ok_or_else(miscount)?.map_err(from_python)?)?;
-            in_time(self.deadline)?;
+            check_deadline(self.deadline)?;
         }
         results.next().map_or(Ok(()), |_| Err(miscount()))
     }

@@ -1,0 +1,3 @@
+//! Versioned schemas of what users save, apart from the working structs.
+
+pub mod run;
