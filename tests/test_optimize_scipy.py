@@ -2,13 +2,14 @@
 
 import inspect
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 import scipy.optimize
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import Bounds, NonlinearConstraint, rosen
+from scipy.optimize import Bounds, NonlinearConstraint, minimize, rosen
 
 import steadfit as sf
 
@@ -165,6 +166,50 @@ def test_bounds_as_a_constraint_and_an_interrupt():
     with pytest.raises(KeyboardInterrupt) as caught:
         solve(bowl, BOX, callback=interrupt)
     assert caught.value.result.fun == bowl(caught.value.result.x)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("scale", [1, 1e4])
+def test_the_polish_ends_on_an_active_constraint_and_inside_it(seed, scale):
+    ball = NonlinearConstraint(lambda x: scale * (x @ x), -np.inf, 3 * scale)
+    result = solve(np.sum, [(-2, 2)] * 3, constraints=ball, maxiter=60, rng=seed)
+    assert result.maxcv == 0 and result.fun == pytest.approx(-3, abs=1e-12)
+    np.testing.assert_allclose(result.x, -1, atol=1e-6)
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+@pytest.mark.parametrize("polish", [partial(minimize, args=(0.5,)), minimize])
+def test_a_custom_polish_gets_args_or_passes_its_own(polish, vectorized):
+    options = {"args": (0.5,), "vectorized": vectorized, "updating": "deferred", "rng": 0}
+    result = solve(lambda x, shift: bowl(x + shift), BOX, maxiter=1, polish=polish, **options)
+    np.testing.assert_allclose(result.x, 0.5, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:Singular Jacobian")
+@pytest.mark.parametrize("polish", [False, True])
+def test_a_constraint_with_limits_may_be_boolean(polish):
+    holds = NonlinearConstraint(lambda x: x[0] > x[1] + 1, 1, 1)
+    result = solve(bowl, BOX, constraints=holds, maxiter=100, polish=polish, rng=0)
+    assert result.x[0] > result.x[1] + 1 and result.fun == pytest.approx(0.5, abs=1e-3)
+
+
+def test_a_vectorized_constraint_always_gets_columns():
+    below = NonlinearConstraint(lambda x: x[0, :] + x[1, :], -np.inf, 1)
+    options = {"vectorized": True, "updating": "deferred", "maxiter": 30, "rng": 0}
+    np.testing.assert_allclose(solve(bowl, BOX, constraints=below, **options).x, 0.5, atol=1e-6)
+
+
+@pytest.mark.parametrize("f", [bowl, lambda x: 0.0])
+@pytest.mark.parametrize("name", ["tol", "atol"])
+def test_an_infinite_tolerance_stops_after_one_generation(f, name):
+    result = solve(f, BOX, callback=lambda *_: None, rng=0, **{name: np.inf})
+    assert result.success and result.nit == 1
+
+
+def test_flags_and_rates_are_read_as_loosely_as_scipy_reads_them():
+    loose = solve(rosen, BOX, integrality=[2, 0], recombination=1.2, maxiter=5, rng=0)
+    exact = solve(rosen, BOX, integrality=[True, False], recombination=1, maxiter=5, rng=0)
+    np.testing.assert_array_equal(loose.population, exact.population)
 
 
 NAMES = (

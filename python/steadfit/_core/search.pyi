@@ -31,7 +31,11 @@ class State:
     ) -> State: ...
     @staticmethod
     def over_bits(
-        method: Method, widths: NDArray[np.uintp], starts: NDArray[np.bool_] | None, rules: NamedTuple, seed: int
+        method: Method,
+        widths: NDArray[np.uintp],
+        starts: NDArray[np.bool_] | None,
+        rules: NamedTuple,
+        seed: int,
     ) -> State: ...
     @staticmethod
     def from_bytes(version: int, bytes: bytes) -> State: ...

@@ -35,4 +35,6 @@ def _stack_bytes() -> int:
     import resource
 
     limit = resource.getrlimit(resource.RLIMIT_STACK)[0]
-    return max(chosen, _PYTHON_STACK, _UNLIMITED_STACK if limit == resource.RLIM_INFINITY else limit)
+    return max(
+        chosen, _PYTHON_STACK, _UNLIMITED_STACK if limit == resource.RLIM_INFINITY else limit
+    )

@@ -1,6 +1,7 @@
 """Inequality constraints, and by how much candidates miss them."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,8 @@ class Constraint:
         """How far each component is out of range, a row for each row of `x`. NaN stays NaN."""
         if (returned := self.values(x.copy())) is None:
             raise TypeError("a constraint's result is None: is a return statement missing?")
-        if np.asarray(returned).dtype == bool:
+        # Only with no limits of the user's own would True, meant as "holds", count as a miss.
+        if not hasattr(self.given, "lb") and np.asarray(returned).dtype == bool:
             raise TypeError("a constraint must return numbers that are <= 0 where it holds")
         values = as_floats(returned, "a constraint's result")
         if x.ndim == 2 and len(x) > 1 and values.shape[:1] != (len(x),):
@@ -39,6 +41,18 @@ class Constraint:
             # `fmax` passes over the NaN that an infinite value makes with an infinite limit.
             beyond: Floats = np.fmax(self.low - values, values - self.high)
             return np.maximum(beyond, 0.0)
+
+    def for_local_search(self, as_given: bool) -> Any:
+        """One of the two classes that SciPy's local methods take. `as_given` keeps the user's."""
+        from scipy.optimize import LinearConstraint, NonlinearConstraint
+
+        given, is_nonlinear = self.given, isinstance(self.given, NonlinearConstraint)
+        if isinstance(given, LinearConstraint) or (is_nonlinear and as_given):
+            return given
+        # A copy keeps the user's derivatives.
+        local = copy(given) if is_nonlinear else NonlinearConstraint(None, self.low, self.high)
+        local.fun = lambda x: np.asarray(self.values(x), dtype=float).ravel()
+        return local
 
 
 def _as_constraint(given: Any, by_columns: bool) -> Constraint:
@@ -55,7 +69,10 @@ def _as_constraint(given: Any, by_columns: bool) -> Constraint:
     def values(x: Floats) -> Any:
         if function is None:
             return np.asarray(given.A @ x.T).T if hasattr(given, "A") else x
-        return np.transpose(function(x.T)) if by_columns else function(x)
+        if not by_columns:
+            return function(x)
+        # One candidate is a column too.
+        return None if (found := function(np.atleast_2d(x).T)) is None else np.transpose(found)
 
     return Constraint(given, values, as_floats(low, "lb").ravel(), as_floats(high, "ub").ravel())
 

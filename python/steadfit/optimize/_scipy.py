@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -89,14 +90,17 @@ def differential_evolution(
         raise TypeError("give rng or seed, not both")
     random = _generator(seed if rng is None else rng)
     limits = as_bounds(bounds)
-    integer = as_integrality(integrality, len(limits))
+    # SciPy takes any number for a flag.
+    flags = None if integrality is None else as_floats(integrality, "integrality") != 0
+    integer = as_integrality(flags, len(limits))
     updating, vectorized = _updating_mode(updating, vectorized, workers)
     name = "best1bin" if callable(strategy) else one_of(strategy, "strategy", CLASSIC)
     size, starts = _first_population(init, popsize, CLASSIC[name], limits, integer, random)
     if x0 is not None:
         first = as_starts(x0, limits)[:size]
         starts = np.concatenate([first, starts[len(first) :]])
-    method = DE(name, size, None, mutation, recombination, updating)._method
+    rate = min(max(real_number(recombination, "recombination"), 0.0), 1.0)
+    method = DE(name, size, None, mutation, rate, updating)._method
     state = State.over_reals(
         method, limits, integer, starts, _rules(maxiter, tol, atol), seed_from(random)
     )
@@ -123,12 +127,19 @@ def differential_evolution(
         if not (math.isfinite(result.fun) or result.get("maxcv", 0) > 0):
             raise ValueError(NOTHING_FINITE.format(result.nfev))
 
-        def value(x: Floats) -> float:
-            return float(read(f(x[None] if vectorized else x), 1)[0])
+        def value(x: Floats, *own: Any) -> float:
+            # SciPy leaves `args` to a custom polish. Ours are for one that passes none.
+            g = with_arguments(func, own) if own else plain
+            return float(read(g(x[:, None] if vectorized else x), 1)[0])
 
         if polish and not (integer and all(integer)):
             settled = polish_result(result, value, polish, limits, integer, conditions, disp)
-            if settled and tol is None and reason == "generations" and _has_converged(result, state):
+            if (
+                settled
+                and tol is None
+                and reason == "generations"
+                and _has_converged(result, state)
+            ):
                 reason = "converged"
     result.update(_status(reason, result.x, conditions))
     if not result.get("maxcv", 0) <= 0:
@@ -167,14 +178,21 @@ def _generator(rng: Any) -> np.random.Generator | np.random.RandomState:
     return np.random.default_rng(seed_from(rng))
 
 
+def _tolerance(value: Any, name: str) -> float:
+    """Infinity becomes the largest float, since it would make NaN of a mean of zero."""
+    if isinstance(value, float | np.floating) and math.isinf(value):
+        return math.copysign(sys.float_info.max, value)
+    return real_number(value, name)
+
+
 def _rules(maxiter: Any, tol: Any, atol: Any) -> Rules:
     if isinstance(maxiter, float) and maxiter.is_integer():
         maxiter = int(maxiter)
     generations = whole_number(1000 if maxiter is None else maxiter, "maxiter", 0, 2**62)
     rules = Rules(generations=min(generations, MAX_GENERATIONS))
-    atol = real_number(atol, "atol")
+    atol = _tolerance(atol, "atol")
     if tol is not None:
-        return rules._replace(deviation=(atol, real_number(tol, "tol")))
+        return rules._replace(deviation=(atol, _tolerance(tol, "tol")))
     rules = rules._replace(tolerance=TOLERANCE, level=_PLATEAU)
     return rules._replace(deviation=(atol, 0.0) if atol > 0 else None)
 
