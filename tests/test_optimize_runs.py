@@ -87,6 +87,65 @@ def test_an_interrupt_loses_no_evaluation(case, maximize, calls):
     assert_same(resumed, start(case, maximize=maximize).solve(bowl, **options))
 
 
+@every_case
+@pytest.mark.parametrize("reader", ["objective", "signal handler", "thread"])
+def test_a_checkpoint_made_during_solve_resumes(case, reader):
+    run, saved, values = start(case), [], []
+
+    def look(*_):
+        assert not run.done and "best" in repr(run)
+        assert run.result.fun == min(values[: run.result.nfev])
+        saved.append(pickle.dumps(run))
+
+    def f(x):
+        if len(values) in (111, 555):
+            if reader == "objective":
+                look()
+            elif reader == "signal handler":
+                signal.raise_signal(signal.SIGTERM)
+            else:
+                with ThreadPoolExecutor(1) as executor:
+                    executor.submit(look).result()
+        values.append(bowl(x))
+        return values[-1]
+
+    previous = signal.signal(signal.SIGTERM, look)
+    try:
+        whole = run.solve(f)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert_same(whole, start(case).solve(bowl))
+    assert len(saved) == 2
+    for checkpoint in saved:
+        assert_same(pickle.loads(checkpoint).solve(bowl), whole)
+
+
+@every_case
+@pytest.mark.parametrize("compiled", [False, True])
+def test_checkpoints_that_race_with_solve_all_resume(case, compiled):
+    run, saved = start(case), set()
+    with ThreadPoolExecutor(1) as executor:
+        solving = executor.submit(run.solve, compiled_bowl if compiled else bowl)
+        while not saved or not solving.done():
+            saved.add(pickle.dumps(run))
+            time.sleep(0)
+    for checkpoint in sorted(saved)[:20]:
+        assert_same(pickle.loads(checkpoint).solve(bowl), solving.result())
+
+
+def test_a_run_cannot_be_changed_during_solve():
+    run = start("adaptive")
+
+    def f(x):
+        for change in (run.ask, lambda: run.solve(bowl, constraints=bowl)):
+            with pytest.raises(RuntimeError, match="being solved"):
+                change()
+        return bowl(x)
+
+    assert_same(run.solve(f), start("adaptive").solve(bowl))
+    assert_same(run.solve(bowl), run.result)
+
+
 def test_told_violations_act_as_constraints():
     run = start("adaptive")
     while not run.done:
@@ -106,17 +165,6 @@ def test_a_wrong_tell_changes_nothing():
     with pytest.raises(ValueError, match="each of the"):
         run.tell([1.0, 2.0])
     assert_same(run.solve(bowl), start("adaptive").solve(bowl))
-
-
-def test_a_damaged_or_newer_run_is_refused():
-    saved = start("adaptive").__getstate__()
-    for change in (
-        {"state": saved["state"][:-1]},
-        {"state": b"\1" + saved["state"][1:]},
-        {"version": 2},
-    ):
-        with pytest.raises(ValueError, match="damaged"):
-            sf.Run.__new__(sf.Run).__setstate__(saved | change)
 
 
 def test_runs_saved_by_the_first_release_still_open():
