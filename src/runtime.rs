@@ -15,7 +15,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// How long the caller spins for its helpers before it naps instead.
 const SPIN: Duration = Duration::from_micros(500);
 const MAX_THREADS: usize = 256;
-/// The usual stack of a calling thread, so that work which fits there fits on any. Rust gives 2 MiB.
+/// The usual stack of a calling thread, so that work that fits there fits on any.
 const STACK_BYTES: usize = 8 << 20;
 
 /// Gets the share of the work that is done. An error stops the run.

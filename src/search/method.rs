@@ -82,7 +82,6 @@ pub fn minimize_bits(
 }
 
 /// A run of any search.
-#[expect(clippy::large_enum_variant, reason = "there is one a run, and it stays in place")]
 pub enum AnyRun {
     Reals(SharedRun<RealSearch>),
     Bits(SharedRun<Ga>),

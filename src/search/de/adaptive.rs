@@ -45,7 +45,7 @@ pub struct AdaptiveDe {
     pub(crate) trials: Vec<Trial>,
     /// How many of the trials, from the first on, are SHADE's.
     pub(crate) shade_trials: usize,
-    /// How many of the populations and the archive hold each slot, and the slots that nothing holds.
+    /// How many of `newest`, `top` and `archive` hold each slot, and the slots that nothing holds.
     pub(crate) holders: Vec<u8>,
     pub(crate) vacant: Vec<usize>,
     pub(crate) history: SuccessHistory,

@@ -16,8 +16,9 @@ const MEMORY: usize = 5;
 const INITIAL: SuccessHistory =
     SuccessHistory { success_rate: 0.5, rates: [1.0; MEMORY], scales: [0.5; MEMORY], next: 0 };
 
-/// A population of up to `.0 * variables + .1` members is wholly scarce.
-const SCARCE_SIZE: (usize, usize) = (2, 30);
+/// Members are wholly scarce up to this many, and so many more for each variable.
+const SCARCE_SIZE: usize = 30;
+const SCARCE_PER_VARIABLE: usize = 2;
 /// L-SRTDE's p-best share is `PBEST_SHARE * exp(-GREED * success rate)`, of two members or more.
 const PBEST_SHARE: f64 = 0.7;
 const GREED: f64 = 7.0;
@@ -25,8 +26,10 @@ const MIN_PBEST: usize = 2;
 /// Scarce members are less greedy by this much, to keep their spread.
 const GREED_RELIEF: f64 = 3.0;
 
-/// L-SRTDE's scale factor is `.0 + .1 * tanh(.2 * success rate)`, with a little noise.
-const SCALE_CURVE: (f64, f64, f64) = (0.4, 0.25, 5.0);
+/// L-SRTDE's scale factor is `MIN_SCALE + SCALE_RISE * tanh(SCALE_SLOPE * success rate)` and noise.
+const MIN_SCALE: f64 = 0.4;
+const SCALE_RISE: f64 = 0.25;
+const SCALE_SLOPE: f64 = 5.0;
 const SCALE_DEVIATION: f64 = 0.02;
 /// L-SRTDE's noise in the crossover rate. Scarcity doubles it, to SHADE's.
 const RATE_DEVIATION: f64 = 0.05;
@@ -94,7 +97,7 @@ impl Default for SuccessHistory {
 impl SuccessHistory {
     pub fn parameters(&self, size: usize, variables: usize) -> Parameters {
         let members = size as f64;
-        let scarcity = ((SCARCE_SIZE.0 * variables + SCARCE_SIZE.1) as f64 / members).min(1.0);
+        let scarcity = ((SCARCE_PER_VARIABLE * variables + SCARCE_SIZE) as f64 / members).min(1.0);
         let greed = (GREED - GREED_RELIEF * scarcity) * self.success_rate;
         let shade = SHADE_SHARE * scarcity * members;
         let last_archival = shade + ARCHIVE_SHARE * scarcity * (members - shade);
@@ -103,7 +106,7 @@ impl SuccessHistory {
             shade_trials: shade as usize,
             archival: (SHADE_SHARE_WITHOUT_ARCHIVE * shade) as usize
                 ..(last_archival + 0.5) as usize,
-            scale: SCALE_CURVE.0 + SCALE_CURVE.1 * libm::tanh(SCALE_CURVE.2 * self.success_rate),
+            scale: MIN_SCALE + SCALE_RISE * libm::tanh(SCALE_SLOPE * self.success_rate),
             rate_deviation: RATE_DEVIATION + RATE_DEVIATION * scarcity,
             history: *self,
         }

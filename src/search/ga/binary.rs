@@ -148,7 +148,7 @@ impl Ga {
         }
     }
 
-    /// Makes the next generation of the elites and the offspring. Copies of a parent keep its score.
+    /// The elites and the offspring become the children. Copies of a parent keep its score.
     fn replace(&mut self) {
         let (words, population) = (self.layout.words(), self.scores.len());
         let Scratch { offspring, parents, ranking, .. } = &mut self.scratch;
