@@ -13,7 +13,10 @@ MUTANTS = ("rand1", "rand2", "best1", "best2", "currenttobest1", "randtobest1")
 
 
 def cost(x):
-    return sum(abs(float(value) - 0.75) * (1 + index % 3) for index, value in enumerate(x))
+    total = 0.0  # The rounding of `sum` changed in Python 3.12.
+    for index, value in enumerate(x):
+        total += abs(float(value) - 0.75) * (1 + index % 3)
+    return total
 
 
 def limit(x):

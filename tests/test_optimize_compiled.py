@@ -159,7 +159,9 @@ def search():
     result = sf.DE().minimize(f, [(-1, 1)], max_evals=20, threads=2, rng=0)
     print(result.x[0] ** 2, result.fun, threading.stack_size())
 threading.stack_size({setting})
-threading.Thread(target=search).start()
+thread = threading.Thread(target=search)
+thread.start()
+thread.join()
 """
     square, fun, kept = subprocess.check_output([sys.executable, "-c", script]).split()
     np.testing.assert_allclose(float(fun), float(square))

@@ -1,5 +1,6 @@
 """The format of pickled runs."""
 
+import io
 import pickle
 import pickletools
 import zlib
@@ -14,6 +15,17 @@ import steadfit as sf
 FIRST_RELEASE = (Path(__file__).parent / "saved" / "run-kinds-0.1.pickle").read_bytes()
 
 
+def first_release():
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module, name):
+            # NumPy 2 wrote the arrays of the result.
+            if np.lib.NumpyVersion(np.__version__) < "2.0.0":
+                module = module.replace("numpy._core", "numpy.core")
+            return super().find_class(module, name)
+
+    return Unpickler(io.BytesIO(FIRST_RELEASE)).load()
+
+
 def opened(saved):
     run = sf.Run.__new__(sf.Run)
     run.__setstate__(saved)
@@ -21,14 +33,14 @@ def opened(saved):
 
 
 def test_every_kind_of_run_of_the_first_release_goes_on_with_the_same_bits():
-    saved = pickle.loads(FIRST_RELEASE)
+    saved = first_release()
     assert saved["runs"].keys() == kinds().keys()
     for name, run in saved["runs"].items():
         assert finish(name, run) == saved["ends"][name], name
 
 
 def test_results_and_settings_of_the_first_release_open():
-    saved = pickle.loads(FIRST_RELEASE)
+    saved = first_release()
     again = pickle.loads(pickle.dumps(saved["result"]))
     assert outcome(saved["result"]) == outcome(again) == saved["result's outcome"]
     assert finish("", again.run) == saved["result's end"]
@@ -37,7 +49,7 @@ def test_results_and_settings_of_the_first_release_open():
 
 
 def test_a_run_is_written_as_the_first_release_wrote_it():
-    for run in pickle.loads(FIRST_RELEASE)["runs"].values():
+    for run in first_release()["runs"].values():
         assert run.__getstate__()["state"] in FIRST_RELEASE
 
 
@@ -63,7 +75,7 @@ def test_a_damaged_run_is_refused():
     for other in (b"", state[:-1], state + b"\0", b"\7" + state[1:], state[:-8] + bytes(8)):
         changes.append({"state": other, "checksum": zlib.crc32(other)})
     for damaged in (None, {}, *(saved | change for change in changes)):
-        with pytest.raises(ValueError, match="is damaged$"):
+        with pytest.raises(ValueError, match=r"is damaged$"):
             opened(damaged)
 
 

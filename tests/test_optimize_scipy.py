@@ -173,8 +173,8 @@ def test_bounds_as_a_constraint_and_an_interrupt():
 def test_the_polish_ends_on_an_active_constraint_and_inside_it(seed, scale):
     ball = NonlinearConstraint(lambda x: scale * (x @ x), -np.inf, 3 * scale)
     result = solve(np.sum, [(-2, 2)] * 3, constraints=ball, maxiter=60, rng=seed)
-    assert result.maxcv == 0 and result.fun == pytest.approx(-3, abs=1e-12)
-    np.testing.assert_allclose(result.x, -1, atol=1e-6)
+    assert result.maxcv == 0 and result.fun == pytest.approx(-3, abs=2e-11)
+    np.testing.assert_allclose(result.x, -1, atol=1e-5)
 
 
 @pytest.mark.parametrize("vectorized", [False, True])

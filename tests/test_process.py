@@ -22,6 +22,9 @@ def stepped():
     while True:
         bowl(run.ask())
 
+def fit(search):
+    sf.identify(x, np.sin(9 * x), sf.FIR(3), search=search, refine=False)
+
 def spin():
     while True:
         {call}
@@ -47,7 +50,7 @@ CALLS = {
     "callback on threads": "endless.minimize(compiled, BOX, threads=3)",
     "ask": "stepped()",
     "curve": "sf.fit_curve(line, x, x)",
-    "fit": "sf.identify; busy.set(); sf.identify(x, x, sf.FIR(3), search=endless, refine=False)",
+    "fit": "fit(sf.DE(generations=1)); busy.set(); fit(endless)",
 }
 
 
@@ -64,6 +67,7 @@ def test_a_daemon_thread_lets_the_process_exit(call):
 
 SHORT_OF_MEMORY = """
 import pickle, resource
+import numpy.random  # To load a library takes memory too.
 import numpy as np, steadfit as sf
 
 def first(rows):
