@@ -1,18 +1,35 @@
 //! The core of steadfit: fits to data with outliers, by evolution, on SIMD and rayon.
 //!
-//! A [`model`] maps parameters and an input to an output, a [`cost`] maps errors to a number,
-//! and a [`search`] sees only a batch objective. They meet in [`fit`], and nowhere else.
+//! A module imports only from those before it in this list. `docs/architecture.md` has the story.
+
+mod error;
+
+mod memory;
+
+mod runtime;
+
+pub mod simd;
+
+pub mod search;
+
+pub mod linalg;
+
+pub mod data;
 
 pub mod cost;
-mod error;
-pub mod fit;
-pub mod format;
-mod memory;
+
+pub mod noise;
+
 pub mod model;
-mod runtime;
-pub mod search;
-pub mod simd;
+
+pub mod solve;
+
+pub mod published;
+
+pub mod fit;
+
+pub mod format;
 
 pub use error::{Error, Result};
 pub use memory::require_memory;
-pub use runtime::Runtime;
+pub use runtime::{PASS, Runtime};

@@ -18,6 +18,9 @@ const MAX_THREADS: usize = 256;
 /// The usual stack of a calling thread, so that work that fits there fits on any.
 const STACK_BYTES: usize = 8 << 20;
 
+/// The samples of a long, plain pass between calls of [`Runtime::check`].
+pub const PASS: usize = 1 << 20;
+
 /// Gets the share of the work that is done. An error stops the run.
 type Watcher<'a> = &'a (dyn Fn(f64) -> Result<()> + Sync);
 

@@ -45,9 +45,7 @@ def test_the_graph_sees_each_form_of_import():
 
 
 def test_modules_form_no_circle():
-    # A search's result and its run still name each other.
-    graph = {name: used for name, used in GRAPH.items() if top(name) != "steadfit.optimize"}
-    graphlib.TopologicalSorter(graph).prepare()
+    graphlib.TopologicalSorter(GRAPH).prepare()
 
 
 def test_packages_form_no_circle():

@@ -2,9 +2,11 @@ use criterion::{BenchmarkId, Criterion, Throughput};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use steadfit::Runtime;
-use steadfit::cost::{Cost, Scorer};
-use steadfit::fit::fir::{FirObjective, evaluate};
-use steadfit::model::chain::Tap;
+use steadfit::cost::wilcoxon::Scorer;
+use steadfit::cost::{COSTS, Cost, Wilcoxon};
+use steadfit::model::convolution::evaluate;
+use steadfit::model::kernel::Tap;
+use steadfit::published::majhi::FirObjective;
 use steadfit::search::{Classic, DeSettings, Method, Stop, Strategy, minimize};
 use steadfit::simd::{LANES, sort};
 
@@ -43,29 +45,25 @@ fn on_records<R, K: FnMut(&mut [f64]) -> R>(
 }
 
 pub fn benches(criterion: &mut Criterion) {
+    let runtime = &Runtime::new(Some(1));
     on_records(criterion, "sort", &LENGTHS, |_| sort::sort);
     on_records(criterion, "median", &LENGTHS, |_| sort::median);
     on_records(criterion, "argsort", &LENGTHS, |_| {
         let mut order = Vec::new();
-        move |values: &mut [f64]| sort::argsort(values, &mut order)
+        move |values: &mut [f64]| sort::argsort(values, &mut order, runtime)
     });
-    for (name, cost, cutoff) in [
-        ("wilcoxon", Cost::Wilcoxon, f64::INFINITY),
-        ("wilcoxon_of_a_loser", Cost::Wilcoxon, 0.0),
-        ("squared", Cost::Squared, f64::INFINITY),
-        ("absolute", Cost::Absolute, f64::INFINITY),
-    ] {
-        on_records(criterion, name, &LENGTHS, |len| {
-            let mut scorer = Scorer::new(cost, len);
-            move |errors: &mut [f64]| scorer.score(errors, cutoff)
+    for cost in COSTS {
+        on_records(criterion, cost.name(), &LENGTHS, |_| {
+            |errors: &mut [f64]| cost.value(errors, None, runtime)
         });
     }
-    on_records(criterion, "wilcoxon_in_lanes", &[20 * LANES, 100 * LANES, 500 * LANES], |len| {
-        let scorer = Scorer::new(Cost::Wilcoxon, len / LANES);
-        move |errors: &mut [f64]| scorer.score_lanes(errors)
+    on_records(criterion, "wilcoxon_of_a_loser", &LENGTHS, |len| {
+        let mut scorer = Scorer::new(len);
+        move |errors: &mut [f64]| scorer.score(errors, 0.0, runtime)
     });
-
-    let runtime = &Runtime::new(Some(1));
+    on_records(criterion, "wilcoxon_in_lanes", &[20 * LANES, 100 * LANES, 500 * LANES], |_| {
+        |errors: &mut [f64]| Wilcoxon.of_lanes(errors.as_chunks_mut().0, runtime)
+    });
     on_records(criterion, "fir_16_taps_by_8", &LENGTHS[..3], |len| {
         let (taps, params, mut outputs) = (taps(16), errors(16 * 8), vec![0.0; 8 * len]);
         move |input: &mut [f64]| evaluate(&taps, &params, input, &mut outputs, runtime)
@@ -76,8 +74,7 @@ pub fn benches(criterion: &mut Criterion) {
         let method =
             Method::De(DeSettings { strategy, population: Some(30), generations: Some(100) });
         move |output: &mut [f64]| {
-            let objective =
-                &mut FirObjective::new(&taps(3), &input, output, Cost::Wilcoxon, runtime);
+            let objective = &mut FirObjective::new(&taps(3), &input, output, &Wilcoxon, runtime);
             minimize(&method, &[(-2.0, 2.0); 3], &[], Stop::within(1, 0.0), 0, objective, runtime)
         }
     });

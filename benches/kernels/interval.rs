@@ -1,9 +1,11 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
-use steadfit::fit::interval::{CoverageBand, Envelope, EnvelopeSettings, Rows};
+use steadfit::data::Rows;
+use steadfit::fit::band::CoverageBand;
+use steadfit::model::blocks::Mlp;
 use steadfit::model::map::{Map, Points, in_every_lane};
-use steadfit::model::mlp::{Activation, Mlp};
+use steadfit::published::hu::{Envelope, EnvelopeSettings};
 use steadfit::search::GaSettings;
 use steadfit::simd::{LANES, load, math, store};
 use steadfit::{Runtime, vectorized};
@@ -40,7 +42,7 @@ fn functions(criterion: &mut Criterion) {
     }
     bench!(exp, sigmoid, tanh, ln);
 
-    let mlp = Mlp { hidden: 5, activation: Activation::Tanh, output: Activation::Linear };
+    let mlp = Mlp::tanh(5);
     let params = in_every_lane(&scattered(mlp.n_params(1), 5.0));
     let points = Points { data: &x, starts: &[0] };
     group.bench_function("mlp", |bencher| {

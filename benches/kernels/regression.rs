@@ -5,10 +5,10 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use steadfit::Runtime;
-use steadfit::cost::scores::Scores;
+use steadfit::cost::{Scores, tau};
 use steadfit::fit::rank;
+use steadfit::linalg::add_gram;
 use steadfit::simd::Buffer;
-use steadfit::simd::gram::add_gram;
 use steadfit::simd::sort::sort;
 
 fn noise(count: usize, seed: u64) -> Vec<f64> {
@@ -37,12 +37,12 @@ fn rank_fits(criterion: &mut Criterion) {
         let (x, mut y) = (noise(10 * rows, 0), noise(rows, 1));
         for (name, seed) in [("all rows", None), ("high breakdown", Some(0))] {
             group.bench_function(format!("{name}/{rows}"), |bencher| {
-                bencher.iter(|| rank::fit(&x, &y, Scores::WILCOXON, seed, &runtime));
+                bencher.iter(|| rank::fit(&x, &y, Scores::Wilcoxon, seed, &runtime));
             });
         }
         sort(&mut y);
         group.bench_function(format!("tau/{rows}"), |bencher| {
-            bencher.iter(|| rank::noise_scale(black_box(&y), Scores::WILCOXON, 10));
+            bencher.iter(|| tau(black_box(&y), Scores::Wilcoxon, 10, &runtime));
         });
     }
 }

@@ -9,12 +9,14 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from ._arrays import Floats, as_floats
+from ._core import kernels
 
 Seed: TypeAlias = (
     "int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None"
 )
 T = TypeVar("T")
-COSTS = ("wilcoxon", "squared", "absolute")
+#: Each cost, and whether a fit under it rejects outliers unless it is told otherwise.
+COSTS = kernels.COSTS
 _INTEGERS = (int, np.integer)
 _PLAIN = (int, float)
 

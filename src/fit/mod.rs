@@ -1,13 +1,6 @@
-//! Objectives and whole fits: the only place where models, costs and searches meet.
+//! The default fits. Each folder holds what is particular to one, and its constants in `tuning.rs`.
 
+pub mod band;
 pub mod curve;
-pub mod evaluate;
-pub mod fir;
 pub mod identify;
-pub mod interval;
-pub mod loss;
-pub mod normal;
-pub mod objective;
 pub mod rank;
-pub mod refine;
-pub mod robust;

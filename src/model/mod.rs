@@ -1,22 +1,28 @@
-//! Models: parameters and an input in, an output out.
+//! Models: parameters and inputs in, outputs and their derivatives out.
 //!
-//! Every block is a [map](map::Map) read through a delay line, so one simulator and one
-//! derivative pass serve any chain. A new block needs only its map.
+//! A [`System`] is anything that can be simulated. A [`Model`] is a chain of [`blocks`], each of
+//! them made of [kernels](kernel::Kernel): maps with no memory, read through delay lines.
 
-pub mod chain;
-pub mod fir;
-pub mod gauge;
-pub mod linear;
+pub mod blocks;
+mod chain;
+pub mod convolution;
+mod evaluate;
+pub mod kernel;
 pub mod map;
-pub mod mlp;
-pub mod piecewise;
-pub mod poles;
-pub mod polynomial;
-pub mod sensitivity;
-pub mod simulator;
-pub mod tanh;
+mod network;
+mod node;
+mod sensitivity;
+mod simulator;
+mod system;
+mod units;
 
-pub use chain::{Block, Kernel, Lags, Model, Node, Shape};
+pub use blocks::Block;
+pub use chain::Model;
+pub use evaluate::evaluate;
+pub use network::Network;
+pub use node::Node;
+pub use simulator::{Layout, Signals};
+pub use system::{CHUNK, Column, System};
 
 #[cfg(test)]
 mod tests;

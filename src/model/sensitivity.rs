@@ -3,15 +3,12 @@
 //! Along a known trajectory every node is linear: its derivative is its own partial, plus each
 //! tap's derivative times the partial by that tap.
 
-use std::ops::Range;
-
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::chain::with_map;
-use super::map::{Map, Points};
-use super::simulator::{CHUNK, Simulator};
-use super::{Model, Node};
+use super::node::{Node, memories};
+use super::simulator::Signals;
+use super::system::{CHUNK, Column};
 use crate::simd::{Buffer, LANES, Vector, load, store};
 use crate::vectorized;
 
@@ -19,14 +16,6 @@ use crate::vectorized;
 const ROW: usize = CHUNK + LANES;
 /// A derivative that has decayed to this is dropped, before it turns subnormal and slow.
 const NEGLIGIBLE: f64 = 1e-100;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Column {
-    Param(usize),
-    State(usize),
-    /// Left for the caller to fill.
-    Spare,
-}
 
 /// The derivatives of one signal: a column each, with its past ahead of the chunk.
 struct Derivatives {
@@ -37,17 +26,18 @@ struct Derivatives {
     live: Vec<usize>,
 }
 
-pub struct Sensitivity<'a> {
-    model: &'a Model,
+pub struct Sensitivity {
     columns: Vec<Column>,
     nodes: Vec<Derivatives>,
     partials: Buffer,
     interleaved: Buffer,
+    /// The samples in the chunk before.
+    done: usize,
 }
 
-impl<'a> Sensitivity<'a> {
-    pub fn new(model: &'a Model, columns: Vec<Column>) -> Self {
-        let memories = model.memories();
+impl Sensitivity {
+    pub fn new(nodes: &[Node], columns: Vec<Column>) -> Self {
+        let memories = memories(nodes);
         let derivatives = |node: &Node| {
             let origin = memories[node.signal].next_multiple_of(LANES);
             let is_live = |&c: &usize| match columns[c] {
@@ -59,30 +49,31 @@ impl<'a> Sensitivity<'a> {
             let stride = origin + ROW;
             Derivatives { data: Buffer::zeros(columns.len() * stride), origin, stride, live }
         };
-        let most = |size: fn(&Node) -> usize| model.nodes.iter().map(size).max().unwrap_or(0);
+        let most = |size: fn(&Node) -> usize| nodes.iter().map(size).max().unwrap_or(0);
         Self {
-            model,
-            nodes: model.nodes.iter().map(derivatives).collect(),
+            done: 0,
+            nodes: nodes.iter().map(derivatives).collect(),
             partials: Buffer::zeros(most(|node| node.params.len() + node.taps.len()) * ROW),
             interleaved: Buffer::zeros((most(Node::order) + CHUNK) * LANES),
             columns,
         }
     }
 
-    /// Carries the derivatives through the chunk that `simulator`, in time layout, has just run.
-    pub fn advance(&mut self, simulator: &Simulator, chunk: &Range<usize>, has_state: bool) {
-        let steps = chunk.len();
-        for (index, node) in self.model.nodes.iter().enumerate() {
+    /// Carries the derivatives through the chunk that `state`, in time layout, has just run.
+    pub fn advance(&mut self, nodes: &[Node], state: &Signals) {
+        let (chunk, steps) = (&state.chunk, state.chunk.len());
+        let done = std::mem::replace(&mut self.done, steps);
+        for (index, node) in nodes.iter().enumerate() {
             let (upstream, rest) = self.nodes.split_at_mut(index);
             let own = &mut rest[0];
             if own.live.is_empty() {
                 continue;
             }
-            let (params, points) = simulator.arguments(index);
+            let (params, points) = state.arguments(index, node);
             let partials = &mut *self.partials;
-            with_map!(&node.kernel, map => vectorized!(simd => fill_partials(simd, map, params, points, steps, partials)));
+            node.kernel.fill_partials(params, points, steps, partials, ROW);
             let (by_param, by_tap) = partials.split_at_mut(node.params.len() * ROW);
-            let dictated = if has_state { node.dictated(chunk) } else { 0..0 };
+            let dictated = if state.initial.is_empty() { 0..0 } else { node.dictated(chunk) };
             // A dictated output owes nothing to the past.
             by_tap
                 .chunks_mut(ROW)
@@ -94,7 +85,7 @@ impl<'a> Sensitivity<'a> {
                 if chunk.start == 0 {
                     column[..own.origin].fill(0.0);
                 } else {
-                    column.copy_within(CHUNK..CHUNK + own.origin, 0);
+                    column.copy_within(done..done + own.origin, 0);
                 }
                 let column = &mut column[own.origin..][..steps.next_multiple_of(LANES)];
                 match self.columns[c] {
@@ -106,7 +97,7 @@ impl<'a> Sensitivity<'a> {
                     _ => column.fill(0.0),
                 }
                 for (j, tap) in node.taps.iter().enumerate().skip(node.order()) {
-                    let source = tap.signal.checked_sub(self.model.inputs).map(|n| &upstream[n]);
+                    let source = tap.signal.checked_sub(nodes[0].signal).map(|n| &upstream[n]);
                     if let Some(source) =
                         source.filter(|source| source.live.binary_search(&c).is_ok())
                     {
@@ -131,20 +122,6 @@ impl<'a> Sensitivity<'a> {
     pub fn output(&mut self) -> (&mut [f64], usize) {
         let last = self.nodes.last_mut().expect("a model has a block");
         (&mut last.data[last.origin..], last.stride)
-    }
-}
-
-#[simd]
-fn fill_partials<S: Simd, M: Map>(
-    simd: S,
-    map: &M,
-    params: &[f64],
-    points: Points,
-    steps: usize,
-    partials: &mut [f64],
-) {
-    for at in (0..steps).step_by(LANES) {
-        map.partials(simd, params, points, at, &mut partials[at..], ROW);
     }
 }
 

@@ -1,21 +1,12 @@
-//! Runs a model over a record, a chunk of time at a go, so that its signals stay in cache.
+//! The state of a chain: the recent past of each of its signals, and the latest chunk.
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
-
-use super::chain::with_map;
-use super::map::{Map, Points};
-use super::poles::AllPole;
-use super::{Kernel, Model, Node};
-use crate::simd::{Buffer, LANES, store};
-use crate::{Result, vectorized};
-
-/// Samples in a chunk.
-pub const CHUNK: usize = 256;
-/// Vectors in flight at once, to hide the latency of a multiply-add.
-const UNROLL: usize = 4;
+use super::map::{Points, Wiring};
+use super::node::{Node, memories};
+use super::system::CHUNK;
+use crate::simd::{Buffer, LANES};
+use crate::vectorized;
 
 /// What the lanes of a vector hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +17,8 @@ pub enum Layout {
     Candidates = LANES as isize,
 }
 
-pub struct Simulator<'a> {
-    pub model: &'a Model,
+#[derive(Clone)]
+pub struct Signals {
     /// Values in a sample: one for each candidate.
     width: usize,
     /// Each signal's remembered past, and then its part of the chunk.
@@ -37,10 +28,16 @@ pub struct Simulator<'a> {
     /// Where each node's variables start in `data`.
     starts: Vec<Vec<usize>>,
     params: Buffer,
+    /// Empty for a run from rest.
+    pub(super) initial: Vec<f64>,
+    /// The latest chunk, counted from the reset.
+    pub(super) chunk: Range<usize>,
+    /// Only the signals below this are simulated. A reset asks for all.
+    pub wanted: usize,
 }
 
-impl<'a> Simulator<'a> {
-    pub fn new(model: &'a Model, layout: Layout) -> Self {
+impl Signals {
+    pub fn new(nodes: &[Node], layout: Layout) -> Self {
         let width = layout as usize;
         let mut end = 0;
         let place = |memory: usize| {
@@ -48,174 +45,81 @@ impl<'a> Simulator<'a> {
             end = origin + CHUNK * width + LANES;
             origin - memory * width..origin
         };
-        let past: Vec<_> = model.memories().into_iter().map(place).collect();
+        let past: Vec<_> = memories(nodes).into_iter().map(place).collect();
         let starts =
             |node: &Node| node.taps.iter().map(|t| past[t.signal].end - t.lag * width).collect();
         Self {
-            model,
             width,
             data: Buffer::zeros(end),
-            starts: model.nodes.iter().map(starts).collect(),
+            starts: nodes.iter().map(starts).collect(),
             past,
-            params: Buffer::zeros(model.n_params() * LANES),
+            params: Buffer::zeros(nodes[nodes.len() - 1].params.end * LANES),
+            initial: Vec::new(),
+            chunk: 0..0,
+            wanted: 0,
         }
     }
 
     /// Takes a row of parameters for each candidate. Lanes left over repeat the last row.
-    pub fn set_params(&mut self, rows: &[f64]) {
-        let count = self.model.n_params();
+    pub(super) fn reset(&mut self, rows: &[f64], initial: Option<&[f64]>) {
+        let count = self.params.len() / LANES;
         for (p, lanes) in self.params.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
             *lanes = std::array::from_fn(|lane| rows[(lane * count).min(rows.len() - count) + p]);
         }
-    }
-
-    /// Simulates the samples in `span` from rest, or from `state`, and shows `visit` each chunk.
-    ///
-    /// `inputs` holds one whole input after another. Only the first `nodes` nodes are run.
-    pub fn run(
-        &mut self,
-        inputs: &[f64],
-        span: Range<usize>,
-        state: Option<&[f64]>,
-        nodes: usize,
-        mut visit: impl FnMut(&Self, Range<usize>) -> Result<()>,
-    ) -> Result<()> {
+        initial.unwrap_or_default().clone_into(&mut self.initial);
         self.past.iter().for_each(|past| self.data[past.clone()].fill(0.0));
-        for start in span.clone().step_by(CHUNK) {
-            if start > span.start {
-                self.remember();
-            }
-            let chunk = start..span.end.min(start + CHUNK);
-            self.advance(inputs, &chunk, state, nodes);
-            visit(self, chunk)?;
-        }
-        Ok(())
+        (self.chunk, self.wanted) = (0..0, self.past.len());
     }
 
-    /// The first `steps` samples of a signal in the current chunk.
-    pub fn signal(&self, signal: usize, steps: usize) -> &[f64] {
-        &self.data[self.past[signal].end..][..steps * self.width]
+    /// A signal over the latest chunk.
+    pub fn signal(&self, signal: usize) -> &[f64] {
+        &self.data[self.past[signal].end..][..self.chunk.len() * self.width]
     }
 
-    pub fn output(&self, steps: usize) -> &[f64] {
-        self.signal(self.past.len() - 1, steps)
+    /// The parameters and variables of the node at `index`, over the latest chunk.
+    pub(super) fn arguments(&self, index: usize, node: &Node) -> (&[f64], Points<'_>) {
+        (lanes_of(&self.params, node), Points { data: &self.data, starts: &self.starts[index] })
     }
 
-    /// The parameters and variables of a node in the current chunk.
-    pub fn arguments(&self, node: usize) -> (&[f64], Points<'_>) {
-        let points = Points { data: &self.data, starts: &self.starts[node] };
-        (lanes_of(&self.params, &self.model.nodes[node]), points)
-    }
-
-    /// Moves the end of a full chunk into each signal's past.
-    fn remember(&mut self) {
-        let length = CHUNK * self.width;
+    pub(super) fn advance(&mut self, nodes: &[Node], inputs: &[f64], samples: Range<usize>) {
+        let (width, steps, data) = (self.width, samples.len(), &mut *self.data);
+        let done = self.chunk.len() * width;
         for past in &self.past {
-            self.data.copy_within(past.start + length..past.end + length, past.start);
+            data.copy_within(past.start + done..past.end + done, past.start);
         }
-        // Rounding can hold a decaying filter among the subnormals, which are slow, for ever.
-        for node in &self.model.nodes {
-            let origin = self.past[node.signal].end;
-            let state = &mut self.data[origin - node.order() * self.width..origin];
-            state.iter_mut().filter(|value| value.is_subnormal()).for_each(|value| *value = 0.0);
-        }
-    }
-
-    fn advance(
-        &mut self,
-        inputs: &[f64],
-        chunk: &Range<usize>,
-        state: Option<&[f64]>,
-        nodes: usize,
-    ) {
-        let (width, steps, data) = (self.width, chunk.len(), &mut *self.data);
-        for (input, past) in inputs.chunks_exact(inputs.len() / self.model.inputs).zip(&self.past) {
-            let (samples, signal) = (&input[chunk.clone()], &mut data[past.end..][..steps * width]);
+        self.chunk = self.chunk.end..self.chunk.end + steps;
+        for (input, past) in inputs.chunks_exact(inputs.len() / nodes[0].signal).zip(&self.past) {
+            let (samples, signal) = (&input[samples.clone()], &mut data[past.end..]);
             if width == 1 {
-                signal.copy_from_slice(samples);
+                signal[..steps].copy_from_slice(samples);
             } else {
-                vectorized!(simd => repeat_in_lanes(simd, samples, signal));
+                let lanes = signal.as_chunks_mut::<LANES>().0.iter_mut().zip(samples);
+                vectorized!(_simd => for (lanes, &sample) in lanes { *lanes = [sample; LANES] });
             }
         }
-        for (node, starts) in self.model.nodes[..nodes].iter().zip(&self.starts) {
+        for (node, starts) in nodes.iter().zip(&self.starts).filter(|(n, _)| n.signal < self.wanted)
+        {
             let origin = self.past[node.signal].end;
             let wiring = Wiring { params: lanes_of(&self.params, node), starts, origin, width };
             if node.order() == 0 {
-                with_map!(&node.kernel, map => vectorized!(simd => feed_forward(simd, map, wiring, data, steps)));
+                node.kernel.feed_forward(wiring, data, steps);
                 continue;
             }
-            let dictated = if state.is_some() { node.dictated(chunk) } else { steps..steps };
-            vectorized!(simd => feed_back(simd, &node.kernel, wiring, data, 0..dictated.start));
-            if let Some(state) = state {
-                for t in dictated.clone() {
-                    let value = state[node.states.start + chunk.start + t - node.known_from];
-                    data[origin + t * width..][..width].fill(value);
-                }
-                vectorized!(simd => feed_back(simd, &node.kernel, wiring, data, dictated.end..steps));
+            // Rounding can hold a decaying filter among the subnormals, which are slow, for ever.
+            let state = &mut data[origin - node.order() * width..origin];
+            state.iter_mut().filter(|value| value.is_subnormal()).for_each(|value| *value = 0.0);
+            let dictated = if self.initial.is_empty() { 0..0 } else { node.dictated(&self.chunk) };
+            node.kernel.feed_back(wiring, data, 0..dictated.start);
+            for t in dictated.clone() {
+                let value =
+                    self.initial[node.states.start + self.chunk.start + t - node.known_from];
+                data[origin + t * width..][..width].fill(value);
             }
+            node.kernel.feed_back(wiring, data, dictated.end..steps);
         }
     }
 }
 
 fn lanes_of<'a>(params: &'a [f64], node: &Node) -> &'a [f64] {
     &params[node.params.start * LANES..node.params.end * LANES]
-}
-
-/// Where one node reads and writes.
-#[derive(Clone, Copy)]
-struct Wiring<'a> {
-    params: &'a [f64],
-    starts: &'a [usize],
-    origin: usize,
-    width: usize,
-}
-
-#[simd]
-fn repeat_in_lanes<S: Simd>(_: S, samples: &[f64], signal: &mut [f64]) {
-    for (lanes, &sample) in signal.as_chunks_mut::<LANES>().0.iter_mut().zip(samples) {
-        *lanes = [sample; LANES];
-    }
-}
-
-#[simd]
-fn feed_forward<S: Simd, M: Map>(simd: S, map: &M, wiring: Wiring, data: &mut [f64], steps: usize) {
-    let Wiring { params, starts, origin, width } = wiring;
-    for at in (0..steps * width).step_by(UNROLL * LANES) {
-        let values = map.value::<S, UNROLL>(simd, params, Points { data, starts }, at);
-        let outputs = &mut data[origin + at..][..UNROLL * LANES];
-        for (n, value) in values.into_iter().enumerate() {
-            store(value, outputs, n * LANES);
-        }
-    }
-}
-
-#[simd]
-fn feed_back<S: Simd>(
-    simd: S,
-    kernel: &Kernel,
-    wiring: Wiring,
-    data: &mut [f64],
-    steps: Range<usize>,
-) {
-    let Wiring { params, starts, origin, width } = wiring;
-    match kernel {
-        Kernel::AllPole(_) if width == 1 => {
-            return AllPole::filter(simd, params, data, starts, steps);
-        }
-        Kernel::Polynomial(map) if width == 1 => {
-            return map.filter(simd, params, data, starts, steps);
-        }
-        _ => {}
-    }
-    with_map!(kernel, map => {
-        for t in steps {
-            let [value] = map.value::<S, 1>(simd, params, Points { data, starts }, t * width);
-            if width == 1 {
-                // The other lanes looked at outputs that do not exist yet.
-                data[origin + t] = value[0];
-            } else {
-                store(value, data, origin + t * LANES);
-            }
-        }
-    })
 }

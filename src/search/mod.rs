@@ -22,7 +22,7 @@ pub use driver::{Outcome, Pause, SharedRun};
 pub use ga::{Ga, GaSettings, Layout};
 pub use limits::{MAX_GENES, MAX_POPULATION, check_size};
 pub use method::{AnyRun, Method, RealSearch, minimize, minimize_bits};
-pub use objective::{Batch, Objective};
+pub use objective::{Batch, Objective, one_by_one};
 pub use problem::{Problem, check_deadline};
 pub use run::Run;
 pub use score::Score;

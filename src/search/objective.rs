@@ -22,3 +22,13 @@ impl<Gene, F: FnMut(Batch<Gene>, &mut [f64]) -> Result<()>> Objective<Gene> for 
         self(batch, scores)
     }
 }
+
+/// The objective that scores each candidate by a call of `score`.
+pub fn one_by_one(
+    mut score: impl FnMut(&[f64]) -> Result<f64>,
+) -> impl FnMut(Batch<f64>, &mut [f64]) -> Result<()> {
+    move |batch, scores| {
+        let mut candidates = batch.genes.chunks(batch.width).zip(scores);
+        candidates.try_for_each(|(genes, slot)| score(genes).map(|score| *slot = score))
+    }
+}

@@ -3,7 +3,6 @@
 //! Kernels work in eight logical lanes whatever the hardware's width, and add lanes in a fixed
 //! order, so AVX2 and AVX-512 give the same bits.
 
-pub mod gram;
 mod lanes;
 pub mod math;
 pub mod shuffle;

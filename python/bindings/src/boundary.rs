@@ -1,9 +1,11 @@
 //! What every binding needs: arrays, errors, and a run without the GIL.
 
 use numpy::ndarray::Dimension;
-use numpy::{Element, PyReadonlyArray, PyUntypedArrayMethods};
+use numpy::{Element, IntoPyArray, PyArrayMethods, PyReadonlyArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use steadfit::solve::Uncertainty;
 use steadfit::{Error, Runtime};
 
 use crate::shutdown::parked_at_exit;
@@ -14,6 +16,13 @@ pub fn elements<'a, T: Element, D: Dimension>(
 ) -> PyResult<&'a [T]> {
     let slice = array.is_c_contiguous().then(|| array.as_slice().ok()).flatten();
     slice.ok_or_else(|| PyValueError::new_err("the array must be aligned and C-contiguous"))
+}
+
+/// Adds `stderr` and `covariance` to the fields of a result.
+pub fn set_uncertainty(fields: &Bound<PyDict>, uncertainty: Uncertainty) -> PyResult<()> {
+    let (py, count) = (fields.py(), uncertainty.stderr.len());
+    fields.set_item("stderr", uncertainty.stderr.into_pyarray(py))?;
+    fields.set_item("covariance", uncertainty.covariance.into_pyarray(py).reshape([count, count])?)
 }
 
 /// Carries a Python exception through the core, traceback and all.

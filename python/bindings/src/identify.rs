@@ -7,78 +7,31 @@ use numpy::{
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use steadfit::Error;
-use steadfit::fit::evaluate::evaluate;
-use steadfit::fit::identify::{self, Experience, Fit, Recording, Settings};
-use steadfit::model::mlp::Mlp;
-use steadfit::model::{self, Block, Lags, Shape};
+use pythonize::{depythonize, pythonize};
+use steadfit::data::Recording;
+use steadfit::fit::identify::{self, Fit, Settings, SignalSummary};
+use steadfit::model::{self, System, evaluate};
 use steadfit::simd::all_finite;
+use steadfit::{Error, cost};
 
-use crate::boundary::{detached, elements, to_python};
+use crate::boundary::{detached, elements, set_uncertainty, to_python};
 use crate::quick::{filled, plain, run};
 use crate::search::settings::method;
 
-/// A static function's name, its size, and a network's two activations.
-type ShapeSpec = (String, usize, String, String);
-/// A block's `(count, delay)` of each input, its feedback order, and its function, if any.
-type BlockSpec = (Vec<(usize, usize)>, usize, Option<ShapeSpec>);
-/// Models, each with its held-out error.
-type Ranking = Vec<(Vec<BlockSpec>, f64)>;
+/// Models, each a list of blocks as dicts, with their held-out errors.
+type Ranking<'py> = Vec<(Bound<'py, PyAny>, f64)>;
 /// The inputs, one a row, and the output.
 type RecordingSpec<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>);
 /// The cost, the search, the bounds, whether to reject outliers, and the seed.
 type SettingsSpec<'py> =
     (String, Option<Bound<'py, PyAny>>, Option<PyReadonlyArray2<'py, f64>>, bool, u64);
 
-fn shape_from((name, size, activation, output): ShapeSpec) -> steadfit::Result<Shape> {
-    Ok(match name.as_str() {
-        "Tanh" => Shape::Tanh,
-        "Polynomial" => Shape::Polynomial { degree: size },
-        "PiecewiseLinear" => Shape::Piecewise { knots: size },
-        _ => Shape::Mlp(Mlp {
-            hidden: size,
-            activation: activation.parse()?,
-            output: output.parse()?,
-        }),
-    })
-}
-
-fn block_from((lags, feedback, shape): BlockSpec) -> steadfit::Result<Block> {
-    let lags: Vec<Lags> = lags.into_iter().map(|(count, delay)| Lags { count, delay }).collect();
-    Ok(match shape.map(shape_from).transpose()? {
-        None => Block::Filter { lags, poles: feedback },
-        Some(shape) if lags.is_empty() => Block::Static(shape),
-        Some(shape) => Block::Narx { lags, feedback, shape },
-    })
-}
-
-fn spec_of(block: &Block) -> BlockSpec {
-    let pairs = |lags: &[Lags]| lags.iter().map(|lags| (lags.count, lags.delay)).collect();
-    let name = |activation| format!("{activation:?}").to_lowercase();
-    let describe = |shape: &Shape| {
-        let plain = |kind: &str, size| (kind.to_owned(), size, String::new(), String::new());
-        Some(match *shape {
-            Shape::Tanh => plain("Tanh", 0),
-            Shape::Polynomial { degree } => plain("Polynomial", degree),
-            Shape::Piecewise { knots } => plain("PiecewiseLinear", knots),
-            Shape::Mlp(mlp) => {
-                ("MLP".to_owned(), mlp.hidden, name(mlp.activation), name(mlp.output))
-            }
-        })
-    };
-    match block {
-        Block::Filter { lags, poles } => (pairs(lags), *poles, None),
-        Block::Static(shape) => (Vec::new(), 0, describe(shape)),
-        Block::Narx { lags, feedback, shape } => (pairs(lags), *feedback, describe(shape)),
-    }
-}
-
 fn recordings_from<'a>(specs: &'a [RecordingSpec], inputs: usize) -> PyResult<Vec<Recording<'a>>> {
     let borrow = |(u, y): &'a RecordingSpec| {
         if y.is_empty() || u.shape() != [inputs, y.len()] {
             return Err(PyValueError::new_err("the shapes of u and y do not match"));
         }
-        Ok(Recording { inputs: elements(u)?.into(), output: elements(y)?.into() })
+        Ok(Recording { inputs: elements(u)?.into(), outputs: elements(y)?.into(), len: y.len() })
     };
     specs.iter().map(borrow).collect()
 }
@@ -90,7 +43,7 @@ fn settings_from(
         Ok(elements(&bounds)?.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect())
     };
     Ok(Settings {
-        cost: cost.parse().map_err(to_python)?,
+        cost: cost::named(&cost).map_err(to_python)?,
         search: search.as_ref().map(method).transpose()?,
         bounds: bounds.map(pairs).transpose()?,
         reject_outliers,
@@ -99,7 +52,7 @@ fn settings_from(
 }
 
 fn fields_of(py: Python, fit: Fit) -> PyResult<Bound<PyDict>> {
-    let fields = PyDict::new(py);
+    let (fields, terms) = (PyDict::new(py), fit.params.len() + 1);
     fields.set_item("params", fit.params.into_pyarray(py))?;
     fields.set_item("offset", fit.offset)?;
     fields.set_item("input_offset", fit.input_offsets.into_pyarray(py))?;
@@ -107,9 +60,12 @@ fn fields_of(py: Python, fit: Fit) -> PyResult<Bound<PyDict>> {
     fields.set_item("history", fit.history.into_pyarray(py))?;
     fields.set_item("residuals", fit.residuals.into_pyarray(py))?;
     fields.set_item("outliers", fit.outliers.into_pyarray(py))?;
-    fields.set_item("stderr", fit.stderr.into_pyarray(py))?;
-    fields.set_item("experience", fit.experience.map(|known| (known.noise, known.ranges)))?;
+    fields.set_item("signal_summary", fit.summary.map(|seen| (seen.noise, seen.ranges)))?;
     fields.set_item("is_excited", fit.is_excited)?;
+    match fit.uncertainty {
+        Some(uncertainty) => set_uncertainty(&fields, uncertainty)?,
+        None => fields.set_item("stderr", vec![f64::NAN; terms].into_pyarray(py))?,
+    }
     Ok(fields)
 }
 
@@ -129,9 +85,8 @@ impl Model {
 #[pymethods]
 impl Model {
     #[new]
-    fn new(blocks: Vec<BlockSpec>, inputs: usize) -> PyResult<Self> {
-        let blocks = blocks.into_iter().map(block_from).collect::<steadfit::Result<_>>();
-        blocks.and_then(|blocks| model::Model::new(blocks, inputs)).map(Self).map_err(to_python)
+    fn new(blocks: &Bound<PyAny>, inputs: usize) -> PyResult<Self> {
+        model::Model::new(depythonize(blocks)?, inputs).map(Self).map_err(to_python)
     }
 
     #[getter]
@@ -234,18 +189,18 @@ impl Model {
         fixed: Vec<f64>,
         u: PyReadonlyArray2<'py, f64>,
         first: PyReadonlyArray1<'py, f64>,
-        experience: (f64, Vec<(f64, f64)>),
+        summary: (f64, Vec<(f64, f64)>),
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let (inputs, first) = (self.inputs(&u)?, elements(&first)?);
-        let experience = Experience { noise: experience.0, ranges: experience.1 };
+        let summary = SignalSummary { noise: summary.0, ranges: summary.1 };
         let response = detached(u.py(), Some(1), None, |runtime| {
-            identify::simulate(&self.0, &fixed, inputs, first, &experience, runtime)
+            identify::simulate(&self.0, &fixed, inputs, first, &summary, runtime)
         })?;
         Ok(response.into_pyarray(u.py()))
     }
 
     /// The noise and the signals' ranges, for a fit that did not gather them.
-    fn experience(
+    fn signal_summary(
         &self,
         py: Python,
         params: Vec<f64>,
@@ -253,7 +208,7 @@ impl Model {
     ) -> PyResult<(f64, Vec<(f64, f64)>)> {
         let data = recordings_from(&recordings, self.0.inputs)?;
         let known = detached(py, Some(1), None, |runtime| {
-            Experience::from_rest(&self.0, &params, &data, runtime)
+            SignalSummary::from_rest(&self.0, &params, &data, runtime)
         })?;
         Ok((known.noise, known.ranges))
     }
@@ -268,14 +223,13 @@ fn choose<'py>(
     settings: SettingsSpec<'py>,
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<(Bound<'py, PyDict>, Ranking)> {
+) -> PyResult<(Bound<'py, PyDict>, Ranking<'py>)> {
     let (data, settings) = (recordings_from(&recordings, inputs)?, settings_from(settings)?);
     let (fit, ranking) = detached(py, threads, progress.as_ref(), |runtime| {
         identify::choose(&data, &settings, runtime)
     })?;
-    let ranking =
-        ranking.iter().map(|entry| (entry.blocks.iter().map(spec_of).collect(), entry.score));
-    Ok((fields_of(py, fit)?, ranking.collect()))
+    let ranking = ranking.iter().map(|entry| Ok((pythonize(py, &entry.blocks)?, entry.score)));
+    Ok((fields_of(py, fit)?, ranking.collect::<PyResult<_>>()?))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -2,7 +2,9 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use steadfit::cost::rows::{norms, spare_len};
+use pyo3::types::IntoPyDict;
+use steadfit::cost::COSTS;
+use steadfit::cost::wilcoxon::rows::{norms, spare_len};
 use steadfit::simd::all_finite;
 
 use crate::quick::{filled, plain, run};
@@ -47,6 +49,8 @@ fn instruction_set() -> &'static str {
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    let is_robust = COSTS.map(|cost| (cost.name(), cost.is_robust()));
+    module.add("COSTS", is_robust.into_py_dict(module.py())?)?;
     module.add_function(wrap_pyfunction!(wilcoxon_norm, module)?)?;
     module.add_function(wrap_pyfunction!(is_plain_and_finite, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)

@@ -5,10 +5,10 @@ from .._arrays import Floats
 
 __all__ = ["Model", "choose"]
 
-_Block: TypeAlias = tuple[Sequence[tuple[int, int]], int, tuple[str, int, str, str] | None]
+_Block: TypeAlias = dict[str, Any]
 _Recordings: TypeAlias = Sequence[tuple[Floats, Floats]]
 _Settings: TypeAlias = tuple[str, object, Floats | None, bool, int]
-_Experience: TypeAlias = tuple[float, Sequence[tuple[float, float]]]
+_SignalSummary: TypeAlias = tuple[float, Sequence[tuple[float, float]]]
 _Progress: TypeAlias = Callable[[float], None] | None
 
 @final
@@ -34,9 +34,9 @@ class Model:
         progress: _Progress,
     ) -> dict[str, Any]: ...
     def simulate(
-        self, fixed: Sequence[float], u: Floats, first: Floats, experience: _Experience
+        self, fixed: Sequence[float], u: Floats, first: Floats, summary: _SignalSummary
     ) -> Floats: ...
-    def experience(self, params: Sequence[float], recordings: _Recordings) -> _Experience: ...
+    def signal_summary(self, params: Sequence[float], recordings: _Recordings) -> _SignalSummary: ...
 
 def choose(
     recordings: _Recordings,

@@ -2,7 +2,9 @@ from typing import Any
 
 from .._arrays import Floats
 
-__all__ = ["instruction_set", "is_plain_and_finite", "wilcoxon_norm"]
+__all__ = ["COSTS", "instruction_set", "is_plain_and_finite", "wilcoxon_norm"]
+
+COSTS: dict[str, bool]
 
 def instruction_set() -> str: ...
 def is_plain_and_finite(values: object) -> bool: ...

@@ -1,11 +1,10 @@
-from collections.abc import Callable
-from typing import final
+from typing import Any, final
 
 from .._arrays import Flags, Floats
 
-__all__ = ["MAX_ROWS", "CurveTask", "RankFit", "fit_rank"]
+__all__ = ["SCORES", "RankFit", "fit_curve", "fit_rank"]
 
-MAX_ROWS: int
+SCORES: list[str]
 
 @final
 class RankFit:
@@ -30,20 +29,9 @@ def fit_rank(
     x: Floats, y: Floats, scores: str, high_breakdown: int | None, threads: int | None
 ) -> RankFit: ...
 
-@final
-class CurveTask:
-    def __new__(
-        cls,
-        samples: int,
-        bounds: list[list[float]],
-        guess: list[float] | None,
-        cost: str,
-        reject_outliers: bool,
-        seed: int,
-    ) -> CurveTask: ...
-    def search(
-        self, function: Callable[[Floats], Floats], y: Floats, x: Floats | None
-    ) -> list[float]: ...
-    def finish(
-        self, function: Callable[[Floats], Floats], y: Floats, x: Floats | None
-    ) -> tuple[Floats, Floats, Floats, Flags, float]: ...
+def fit_curve(
+    formula: object,
+    y: Floats,
+    x: Floats | None,
+    settings: tuple[list[list[float]], list[float] | None, str, bool, int],
+) -> dict[str, Any]: ...

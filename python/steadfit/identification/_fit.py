@@ -32,6 +32,7 @@ class Fit(Solution):
         cost: The cost of the residuals, without the outliers.
         cost_name: Which cost that is.
         history: The best cost after each generation of the search, and then after any refinement.
+            A default search sees fewer samples, so the last cost may be the higher.
         dt: The sample time, or None.
         ranking: If the model was chosen, each `(model, held-out RMS error)`, the best first.
     """

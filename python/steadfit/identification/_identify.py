@@ -9,7 +9,6 @@ from .._core import identify as core
 from .._display import progress_bar
 from .._settings import COSTS, Seed, as_bounds, one_of, real_number, seed_from, thread_count
 from ..optimize import DE, GA
-from ._core_tuples import from_tuple
 from ._fit import Fit
 from ._models import Model, from_dicts, wired
 from ._signals import read_log
@@ -76,7 +75,7 @@ def identify(
     reject = one_of(reject_outliers, "reject_outliers", ("auto", True, False))
     if reject is True and not refine:
         raise ValueError("reject_outliers=True needs refine=True: a search alone flags nothing")
-    reject = bool(refine and cost != "squared" if reject == "auto" else reject)
+    reject = bool(refine and COSTS[cost] if reject == "auto" else reject)
     if model is None and (search is not None or bounds is not None or not refine):
         raise ValueError("search, bounds and refine=False each need a model")
     if model is not None and not isinstance(model, Model):
@@ -99,7 +98,7 @@ def identify(
             found, tried = core.choose(
                 log.recordings, log.n_inputs, settings, thread_count(threads), report
             )
-            ranking = [(from_dicts([*map(from_tuple, blocks)]), score) for blocks, score in tried]
+            ranking = [(from_dicts(blocks), score) for blocks, score in tried]
         else:
             found = native.identify(log.recordings, settings, refine, thread_count(threads), report)
     chosen = model or ranking[0][0]
@@ -109,5 +108,4 @@ def identify(
             "repeats another input, so other parameters fit equally well",
             stacklevel=2,
         )
-    found["signal_summary"] = found.pop("experience")
     return Fit(chosen, log, cost, step if dt is None else float(dt), ranking, **found)

@@ -12,7 +12,6 @@ from .._arrays import MAX_VALUES, Floats, as_floats, require_finite
 from .._core import identify as core
 from .._labels import numbered
 from .._settings import one_of, thread_count, whole_number
-from ._core_tuples import to_tuple
 from ._panel import Panel
 from ._signals import as_inputs
 
@@ -106,7 +105,7 @@ class Model:
 @lru_cache(maxsize=64)
 def wired(model: Model, n_inputs: int) -> core.Model:
     """The core's form of a model."""
-    return core.Model([to_tuple(block) for block in to_dicts(model)], n_inputs)
+    return core.Model(to_dicts(model), n_inputs)
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ class Solution(Estimates):
     def _signal_summary(self) -> SignalSummary:
         if self._gathered is None:
             native = wired(self.model, self._log.n_inputs)
-            self._gathered = native.experience(self.params.tolist(), self._log.recordings)
+            self._gathered = native.signal_summary(self.params.tolist(), self._log.recordings)
         return SignalSummary(*self._gathered)
 
     def _terms(self) -> Terms:

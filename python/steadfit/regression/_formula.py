@@ -52,6 +52,7 @@ class Formula:
     def __init__(self, f: Function, x: Any, size: int, sigma: Floats | None) -> None:
         self.f, self.x, self.shape, self.sigma = f, x, (size,), sigma
         self.calls = 0
+        self.parts: list[Formula] = []
 
     def __call__(self, params: Floats) -> Floats:
         self.calls += 1
@@ -80,12 +81,14 @@ class Formula:
             )
         return array.ravel()
 
-    def part(self, rows: Any) -> "Formula | None":
+    def part(self, rows: list[int]) -> "Formula | None":
         """The formula on some samples alone, if x is an array that has an axis of samples."""
         if not isinstance(self.x, np.ndarray) or self.x.shape.count(self.shape[0]) != 1:
             return None
         x = as_predictors(self.x.take(rows, axis=self.x.shape.index(self.shape[0])))
-        return Formula(self.f, x, len(rows), None if self.sigma is None else self.sigma[rows])
+        sigma = None if self.sigma is None else self.sigma[rows]
+        self.parts.append(Formula(self.f, x, len(rows), sigma))
+        return self.parts[-1]
 
     def series(self) -> Floats | None:
         """x, if it is one number a sample."""

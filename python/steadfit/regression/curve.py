@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Flags, Floats, as_floats, as_vector, require_finite, require_same_length
-from .._core.regression import CurveTask
+from .._core import regression as core
 from .._estimates import Estimates, Terms
 from .._labels import name_of
 from .._report import as_label, draw_residuals, draw_samples, new_figure, summary_of
 from .._settings import COSTS, Seed, as_bounds, one_of, seed_from
 from ._formula import Formula, Function, as_predictors, parameter_names
 
-#: A record of more than twice this many samples is searched on about this many.
-_SEARCH_SAMPLES = 2000
 #: The core takes a response whose typical size is within this factor of 1.
 _MAX_SIZE = 1e100
 
@@ -162,31 +160,20 @@ def fit_curve(
     sigma = _checked_sigma(sigma, y)
     names, guess, limits = _parameters(f, p0, bounds)
 
-    reject = cost != "squared" if reject == "auto" else bool(reject)
-    seed = seed_from(rng)
-    task = CurveTask(len(y), limits.tolist(), guess, cost, reject, seed)
+    reject = COSTS[cost] if reject == "auto" else bool(reject)
+    settings = (limits.tolist(), guess, cost, reject, seed_from(rng))
     formula = Formula(f, x, len(y), sigma)
     with np.errstate(all="ignore"):
-        scaled = y if sigma is None else y / sigma
-        if not _search_part(task, formula, scaled, seed):
-            task.search(formula, scaled, formula.series())
-        params, covariance, residuals, outliers, value = task.finish(
-            formula, scaled, formula.series()
-        )
-        residuals = residuals if sigma is None else residuals * sigma
-    covariance = covariance.reshape(len(params), len(params))
-    fitted = len(y) - np.count_nonzero(missing | outliers)
+        found = core.fit_curve(formula, y if sigma is None else y / sigma, formula.series(), settings)
+        if sigma is not None:
+            found["residuals"] *= sigma
+    fitted = len(y) - np.count_nonzero(missing | found["outliers"])
     fixed = limits[:, 0] == limits[:, 1]
     return Curve(
-        params=params,
+        **found,
         names=names,
-        stderr=np.sqrt(covariance.diagonal()),
-        covariance=covariance,
-        outliers=outliers,
-        residuals=residuals,
-        cost=value,
         df_resid=int(fitted - np.count_nonzero(~fixed)),
-        nfev=formula.calls,
+        nfev=formula.calls + sum(part.calls for part in formula.parts),
         f=f,
         _x=None if formula.series() is None else x,
         _y=y,
@@ -275,28 +262,3 @@ def _are_lows_and_highs(bounds: Any, pairs: Floats) -> bool:
         return True
     in_its_form = isinstance(bounds, tuple) and not isinstance(bounds[0], tuple)
     return bool((pairs[0] < pairs[1]).all() and (in_its_form or (pairs[:, 0] >= pairs[:, 1]).all()))
-
-
-def _search_part(task: CurveTask, formula: Formula, y: Floats, seed: int) -> bool:
-    """Searches on a part of a long record. Fails unless `f` treats each sample on its own."""
-    present = np.flatnonzero(~np.isnan(y))
-    run = len(present) // _SEARCH_SAMPLES
-    if run < 2:
-        return False
-    # One sample from each run, at a random place, so that no period in the data aliases.
-    edges = np.linspace(0, len(present), _SEARCH_SAMPLES + 1).astype(int)
-    rows = present[np.random.default_rng(seed).integers(edges[:-1], edges[1:])]
-    part = formula.part(rows)
-    if part is None:
-        return False
-    try:
-        params = np.array(task.search(part, y[rows], part.series()))
-        alone = part(params).copy()
-    except Exception:
-        # A fault that is not the part's doing is raised again by the search on the whole.
-        return False
-    finally:
-        formula.calls += part.calls
-    whole = formula(params)
-    close = np.abs(whole[rows] - alone).max() <= 1e-9 * np.ptp(alone) + 1e-14 * np.abs(alone).max()
-    return bool(close and np.isfinite(whole[present]).all())

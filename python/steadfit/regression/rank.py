@@ -9,14 +9,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import Flags, Floats
-from .._core.regression import fit_rank
+from .._core.regression import SCORES, fit_rank
 from .._estimates import Estimates, Terms
 from .._estimators import Estimator
 from .._labels import name_of
 from .._report import as_label, draw_residuals, draw_samples, new_figure, summary_of
 from .._settings import one_of, whole_number
 
-SCORES = ("wilcoxon", "sign", "normal", "bent", "bent_right", "bent_left")
 
 
 class DropTest(NamedTuple):

@@ -1,17 +1,13 @@
 //! A local optimum: how it compares with another, and whether it leaves anything to search for.
 
+use super::formula::Formula;
 use super::response::Response;
-use crate::fit::refine::Point;
-use crate::fit::robust::THRESHOLD;
-
-/// In a comparison, no residual counts for more than this many scales.
-const CAP: f64 = 5.0;
-/// Residuals below this share of the response are as good as none.
-const EXACT: f64 = 1e-10;
-/// With fewer samples, residuals cannot show that they hold no pattern.
-const ENOUGH_TO_JUDGE: usize = 30;
-/// A curve that spans fewer scales than this may be a flat line through the signal.
-const LEAST_SPAN: f64 = 8.0;
+use super::tuning::*;
+use crate::Result;
+use crate::cost::Cauchy;
+use crate::linalg::dot;
+use crate::noise::{THRESHOLD, has_pattern};
+use crate::solve::{Point, Verdict};
 
 pub struct Optimum<'a> {
     pub point: Point,
@@ -25,60 +21,52 @@ pub struct Optimum<'a> {
     response: &'a Response,
 }
 
-#[derive(PartialEq)]
-pub enum Verdict {
-    Better,
-    Same,
-    Worse,
-}
-
 impl<'a> Optimum<'a> {
-    /// Without a `robust_scale`, it is judged by least squares.
-    pub fn new(
-        point: Point,
-        robust_scale: Option<f64>,
-        leverages: Vec<f64>,
-        stuck: bool,
-        response: &'a Response,
-    ) -> Self {
-        let squares = || point.residuals.iter().map(|residual| residual * residual).sum::<f64>();
-        let scale = robust_scale.unwrap_or_else(|| (squares() / response.count as f64).sqrt());
+    /// Where a descent of `formula` ended. Without a `robust_scale`, it is judged by least squares.
+    pub fn new(point: Point, robust_scale: Option<f64>, formula: &Formula<'a>) -> Result<Self> {
+        let (response, residuals) = (formula.response, &point.residuals);
+        let scale = robust_scale
+            .unwrap_or_else(|| (dot(residuals, residuals) / response.count as f64).sqrt());
         let scale = scale.max(EXACT * response.size);
-        let outliers = robust_scale.map(|_| response.flag(&point.residuals, scale));
-        Self { point, scale, stuck, leverages, outliers, response }
+        let outliers =
+            robust_scale.map(|_| response.flag(residuals, scale, formula.runtime)).transpose()?;
+        let variances = formula.variances.iter().filter(|_| outliers.is_some());
+        let leverages = variances.zip(&formula.weights).map(|(v, w)| (v * w).min(1.0)).collect();
+        Ok(Self {
+            stuck: formula.is_stuck(&point.params),
+            point,
+            scale,
+            leverages,
+            outliers,
+            response,
+        })
     }
 
-    pub fn compare(&self, old: &Self) -> Verdict {
-        let scale = self.scale.min(old.scale);
-        let (mut gap, mut gain) = (0.0, 0.0);
+    /// Whether it is better or worse than `old`, unless the two are within a standard error.
+    pub fn unless_same(&self, old: &Self) -> Option<Verdict> {
+        let (scale, is_robust) = (self.scale.min(old.scale), self.outliers.is_some());
+        let (mut gap, mut errors) = (0.0, [Vec::new(), Vec::new()]);
         for (t, (a, b)) in self.point.residuals.iter().zip(&old.point.residuals).enumerate() {
-            let [now, before] = [a, b].map(|&residual| self.response.excess(t, residual) / scale);
-            let distance = self.response.excess(t, a - b) / scale;
-            if self.outliers.is_none() {
-                gap += distance * distance;
-                gain += (before - now) * (before + now);
-                continue;
-            }
+            let sizes =
+                [(self, a), (old, b)].map(|(fit, &e)| (fit, self.response.excess(t, e) / scale));
             // Bending to meet an outlier gains little, but ignoring a noisy stretch costs much.
-            let regular =
-                |fit: &Self, size: f64| if fit.is_outlier(t) { 1.0 } else { size.max(1.0) };
-            let local = regular(self, now).max(regular(old, before));
-            let loss = |fit: &Self, size: f64| {
+            let regular = sizes.iter().filter(|(fit, _)| is_robust && !fit.is_outlier(t));
+            let local = regular.fold(1.0, |local, &(_, size)| size.max(local));
+            for (errors, (fit, size)) in errors.iter_mut().zip(sizes) {
                 // A sample that has a parameter to itself, such as a pole, confirms nothing.
                 let doubt = fit.leverages.get(t).map_or(0.0, |h| h / (1.0 - h));
-                1.0 + (size * size + doubt).min((CAP * local).powi(2)).min(1e200) / 2.385f64.powi(2)
-            };
-            gap += (distance / local).powi(2);
-            gain += (loss(old, before) / loss(self, now)).ln();
+                errors.push(if is_robust {
+                    (size * size + doubt).sqrt().min(CAP * local)
+                } else {
+                    size
+                });
+            }
+            gap += (self.response.excess(t, a - b) / scale / local).powi(2);
         }
-        // Fits within one standard error of each other are one; least squares can be stricter.
-        let near =
-            if self.outliers.is_some() { 1.0 + 0.005 * self.response.count as f64 } else { 0.05 };
-        match () {
-            () if gap <= near => Verdict::Same,
-            () if gain > 0.0 => Verdict::Better,
-            () => Verdict::Worse,
-        }
+        let [now, before] = errors
+            .map(|e| if is_robust { Cauchy::efficient(1.0).of(&e, None) } else { dot(&e, &e) });
+        let verdict = if now < before { Verdict::Better } else { Verdict::Worse };
+        if gap <= same_fit(is_robust, self.response.count) { None } else { Some(verdict) }
     }
 
     /// How many independent starts must end here before the search may stop, if any number will do.
@@ -89,10 +77,10 @@ impl<'a> Optimum<'a> {
         if excess.fold(0.0, f64::max) <= EXACT * response.size {
             return Some(1);
         }
-        let regular = (0..residuals.len()).filter(|&t| !response.missing[t] && !self.is_outlier(t));
-        let fitted = regular.clone().map(|t| response.y[t] - residuals[t]);
+        let regular = response.observations.present().filter(|&t| !self.is_outlier(t));
+        let fitted = regular.clone().map(|t| response.observations.values[t] - residuals[t]);
         let span = fitted.clone().fold(f64::MIN, f64::max) - fitted.fold(f64::MAX, f64::min);
-        let spike = self.leverages.iter().any(|&leverage| leverage > 0.99);
+        let spike = self.leverages.iter().any(|&leverage| leverage > SPIKE_LEVERAGE);
         if self.stuck || spike || span < LEAST_SPAN * self.scale {
             return None;
         }
@@ -108,21 +96,11 @@ impl<'a> Optimum<'a> {
             return Some(5);
         }
         let plain = 20 * regular.count() >= 19 * response.count;
-        let ample = response.count >= 12 * self.point.params.len();
+        let ample = response.count >= AMPLE_SAMPLES * self.point.params.len();
         Some(3 - usize::from(plain) - usize::from(guided && ample))
     }
 
     fn is_outlier(&self, t: usize) -> bool {
         self.outliers.as_ref().is_some_and(|outliers| outliers[t])
     }
-}
-
-/// Whether neighbours correlate by more than chance would have it.
-fn has_pattern(mut errors: Vec<f64>) -> bool {
-    let mean = errors.iter().sum::<f64>() / errors.len() as f64;
-    errors.iter_mut().for_each(|error| *error -= mean);
-    let product = |lag| errors.iter().zip(errors.iter().skip(lag)).map(|(a, b)| a * b).sum::<f64>();
-    let gain = (errors.len() as f64).sqrt() / product(0);
-    let scores = [1, 2, 3].map(|lag| gain * product(lag));
-    scores.iter().sum::<f64>() > 3.0 || scores.iter().any(|score| score.abs() > 3.0)
 }

@@ -1,8 +1,8 @@
 //! Where each parameter may plausibly lie, given its bounds, a guess and the range of x.
 
 use rand::RngExt;
-use rand_xoshiro::Xoshiro256PlusPlus;
 
+use crate::model::kernel::Generator;
 use crate::simd::sort::sort;
 
 const QUANTILES: usize = 128;
@@ -20,8 +20,8 @@ impl Prior {
     pub fn new(
         bounds: &[(f64, f64)],
         guess: Option<&[f64]>,
-        x_range: Option<(f64, f64)>,
-        rng: &mut Xoshiro256PlusPlus,
+        x_range: Option<[f64; 2]>,
+        rng: &mut Generator,
     ) -> Self {
         // Bounds as wide as the numbers go mean none.
         let closed = |&(low, high): &(f64, f64)| high - low < 1e150;
@@ -34,14 +34,14 @@ impl Prior {
         let (mut quantiles, mut sizes) = (Vec::new(), Vec::new());
         for (pair @ &(low, high), &guess) in bounds.iter().zip(&guess) {
             let width = if closed(pair) && low < high { high - low } else { 1.0 };
-            let size = if guess == 0.0 { width } else { guess.abs() };
+            let size = if guess.is_normal() { guess.abs() } else { width };
             let mut values = Vec::with_capacity(QUANTILES + 1);
             if closed(pair) {
                 let even = QUANTILES / 2;
                 values.extend((0..=even).map(|i| low + (high - low) * (i as f64 / even as f64)));
             }
             for _ in 0..4 * QUANTILES {
-                let value = hunch(pair, size.copysign(guess), x_range, rng);
+                let value = draw_plausible(pair, size.copysign(guess), x_range, rng);
                 if (low..=high).contains(&value) && value.is_finite() {
                     values.push(value);
                 }
@@ -67,7 +67,7 @@ impl Prior {
         (below * (1.0 - place.fract()) + above * place.fract()).clamp(below, above)
     }
 
-    pub fn draw(&self, rng: &mut Xoshiro256PlusPlus) -> Vec<f64> {
+    pub fn draw(&self, rng: &mut Generator) -> Vec<f64> {
         (0..self.guess.len()).map(|j| self.value(j, rng.random())).collect()
     }
 
@@ -79,11 +79,11 @@ impl Prior {
 }
 
 /// A value of one of the kinds that parameters tend to be. It may be out of bounds.
-fn hunch(
+fn draw_plausible(
     &(low, high): &(f64, f64),
     guess: f64,
-    x_range: Option<(f64, f64)>,
-    rng: &mut Xoshiro256PlusPlus,
+    x_range: Option<[f64; 2]>,
+    rng: &mut Generator,
 ) -> f64 {
     let (kind, share) = (rng.random_range(0..10), rng.random::<f64>());
     let decades = |from: f64, to: f64| libm::exp10(from + share * (to - from));
@@ -92,9 +92,9 @@ fn hunch(
     let (nearest, farthest) = (0f64.clamp(low, high).abs(), low.abs().max(high.abs()));
     match (kind, x_range) {
         // A place on the axis, a width, and a rate or frequency.
-        (0 | 1, Some((first, last))) => first + share * (last - first),
-        (2, Some((first, last))) => sign * (last - first) * decades(-2.5, 0.5),
-        (3 | 4, Some((first, last))) => sign / (last - first) * decades(-0.5, 2.5),
+        (0 | 1, Some([first, last])) => first + share * (last - first),
+        (2, Some([first, last])) => sign * (last - first) * decades(-2.5, 0.5),
+        (3 | 4, Some([first, last])) => sign / (last - first) * decades(-0.5, 2.5),
         (5, _) => sign * decades(-1.0, 1.0),
         _ if farthest < 1e150 => {
             sign * farthest * decades((nearest / farthest).log10().max(-8.0), 0.0)

@@ -1,15 +1,15 @@
 //! A finished fit in the user's units.
 
-use super::Settings;
-use super::data::{Recording, outputs};
-use super::state::Experience;
-use super::task::Task;
-use super::uncertainty::standard_errors;
-use crate::fit::refine::{either, kept};
-use crate::model::Model;
-use crate::model::gauge::Extent;
-use crate::search::Outcome;
-use crate::{Result, Runtime, ensure};
+use super::plant::Task;
+use super::settings::Settings;
+use super::state::SignalSummary;
+use super::uncertainty::uncertainty;
+use crate::data::{Extent, Recording, kept, without};
+use crate::model::{Model, System, evaluate};
+use crate::noise::THRESHOLD;
+use crate::simd::all_finite;
+use crate::solve::Uncertainty;
+use crate::{Result, Runtime, ensure, require_memory};
 
 #[derive(Clone, Debug)]
 pub struct Fit {
@@ -17,123 +17,114 @@ pub struct Fit {
     pub offset: f64,
     pub input_offsets: Vec<f64>,
     pub cost: f64,
-    /// The best cost after each generation of the search, and then that of any refinement.
+    /// The best cost after each generation of the search, on the samples that it saw, and then
+    /// that of any refinement.
     pub history: Vec<f64>,
-    /// One for each sample of each recording, NaN where there is no measurement.
+    /// One for each sample of each recording. NaN where there is no measurement, or where the
+    /// unknown past of a recording explains one.
     pub residuals: Vec<f64>,
     pub outliers: Vec<bool>,
-    /// Of the parameters and then the offset. A search alone gives NaN.
-    pub stderr: Vec<f64>,
-    /// A search alone gathers none.
-    pub experience: Option<Experience>,
+    /// Of the parameters and then the offset. A search alone has none, and no summary.
+    pub uncertainty: Option<Uncertainty>,
+    pub summary: Option<SignalSummary>,
     /// Whether the inputs vary enough to tell the first block's parameters apart.
     pub is_excited: bool,
+}
+
+/// The search alone, on the data as it is: no rescaling, flagging, offset or initial state.
+pub fn search_only(
+    model: &Model,
+    data: &[Recording],
+    settings: &Settings,
+    runtime: &Runtime,
+) -> Result<Fit> {
+    settings.check(data, 1)?;
+    require_memory(data.iter().map(|recording| 2 * recording.len).sum())?;
+    let outcome = settings.search(model, data, runtime)?;
+    require_valid(model, &outcome.x)?;
+    let mut residuals = Vec::new();
+    for recording in data {
+        let first = residuals.len();
+        residuals.resize(first + recording.len, 0.0);
+        evaluate(model, &outcome.x, &recording.inputs, &mut residuals[first..], runtime)?;
+        residuals[first..].iter_mut().zip(&*recording.outputs).for_each(|(r, y)| *r = y - *r);
+    }
+    Ok(Fit {
+        params: outcome.x,
+        offset: 0.0,
+        input_offsets: vec![0.0; model.inputs],
+        cost: outcome.fun,
+        history: outcome.history,
+        outliers: vec![false; residuals.len()],
+        residuals,
+        uncertainty: None,
+        summary: None,
+        is_excited: true,
+    })
 }
 
 pub struct Refined {
     pub solution: Vec<f64>,
     pub outliers: Vec<bool>,
+    /// The combinations of parameters and offset that a rule or a bound holds fixed.
     pub constraints: Vec<Vec<f64>>,
     pub extents: Vec<Extent>,
     pub history: Vec<f64>,
 }
 
-impl Fit {
-    pub(super) fn of_search(
-        model: &Model,
-        data: &[Recording],
-        outcome: Outcome,
-        runtime: &Runtime,
-    ) -> Result<Self> {
-        require_ordered_knots(model, &outcome.x)?;
-        let mut residuals = Vec::new();
-        for recording in data {
-            let first = residuals.len();
-            residuals.resize(first + recording.len(), 0.0);
-            crate::fit::evaluate::evaluate(
-                model,
-                &outcome.x,
-                &recording.inputs,
-                &mut residuals[first..],
-                runtime,
-            )?;
-            residuals[first..].iter_mut().zip(&*recording.output).for_each(|(r, y)| *r = y - *r);
-        }
-        Ok(Self {
-            params: outcome.x,
-            offset: 0.0,
-            input_offsets: vec![0.0; model.inputs],
-            cost: outcome.fun,
-            history: outcome.history,
-            outliers: vec![false; residuals.len()],
-            residuals,
-            stderr: vec![f64::NAN; model.n_params() + 1],
-            experience: None,
-            is_excited: true,
-        })
-    }
-
+impl Refined {
     /// `task` holds `data` about its operating point.
-    pub(super) fn of_refinement(
-        task: &Task,
-        data: &[Recording],
-        refined: Refined,
-        settings: &Settings,
-    ) -> Result<Self> {
-        let Refined { solution, mut outliers, constraints, extents, mut history } = refined;
-        let count = task.model.n_params();
-        let mut refiner = task.refiner(&[]);
-        let point = refiner.at(solution)?;
-        let skip = either(&task.missing, &outliers);
-        let regular = kept(&point.residuals, &skip);
+    pub fn report(self, task: &Task, data: &[Recording], settings: &Settings) -> Result<Fit> {
+        let Self { solution, mut outliers, constraints, extents, mut history } = self;
+        let (count, mut solver) = (task.system.n_params(), task.solver(&[]));
+        let point = solver.at(solution)?;
+        let weights = without(&task.observations.weights, &outliers);
+        task.runtime.check()?;
         ensure!(
-            point.params.iter().chain(&regular).all(|value| value.is_finite()),
+            all_finite(&point.params) && all_finite(&kept(&point.residuals, &weights)),
             "the parameters are too large or too small for floating point in these units: rescale u or y"
         );
-        require_ordered_knots(task.model, &point.params[..count])?;
-        let stderr = standard_errors(task, &point, &skip, &constraints, settings.cost)?;
-        let experience = Experience::new(refiner.scale(&point), &extents);
-        let (mut residuals, offset) = (point.residuals, point.params[count]);
-        for (t, y) in outputs(data).into_iter().enumerate() {
+        require_valid(task.system, &point.params[..count])?;
+        let uncertainty = uncertainty(task, &point, &weights, &constraints, settings.cost)?;
+        let summary = SignalSummary::new(solver.scale(&point), &extents);
+        let (mut residuals, offset, mut weights) = (point.residuals, point.params[count], weights);
+        task.runtime.check()?;
+        for (t, y) in data.iter().flat_map(|recording| recording.outputs.iter()).enumerate() {
             // The fit saw a far outlier at a finite distance.
-            residuals[t] += y - task.measured[t];
-            if task.missing[t] && !y.is_nan() {
-                if experience.blames_the_past(y - offset, residuals[t]) {
-                    residuals[t] = 0.0;
+            residuals[t] += y - task.observations.values[t];
+            // A sample from before the model's memory has filled is judged by a start from rest.
+            if !task.observations.is_present(t) && !y.is_nan() {
+                let is_off = residuals[t].abs() > THRESHOLD * summary.noise;
+                if is_off && summary.is_plausible(y - offset) {
+                    residuals[t] = f64::NAN;
                 }
-                outliers[t] = settings.reject_outliers
-                    && experience.is_early_outlier(y - offset, residuals[t]);
+                outliers[t] = is_off && settings.reject_outliers && !residuals[t].is_nan();
+                weights[t] = f64::from(!outliers[t] && !residuals[t].is_nan());
             }
         }
-        let unmeasured: Vec<bool> = residuals.iter().map(|r| r.is_nan()).collect();
-        let cost = settings.cost.of(&mut kept(&residuals, &either(&unmeasured, &outliers)));
+        task.runtime.check()?;
+        let cost = settings.cost.value(&mut kept(&residuals, &weights), None, task.runtime)?;
         history.push(cost);
-        Ok(Self {
+        Ok(Fit {
             params: point.params[..count].to_vec(),
             offset,
-            input_offsets: vec![0.0; task.model.inputs],
+            input_offsets: vec![0.0; task.system.inputs],
             cost,
-            history: falling_to(history, cost),
+            history,
             residuals,
             outliers,
-            stderr,
-            experience: Some(experience),
+            uncertainty: Some(uncertainty),
+            summary: Some(summary),
             is_excited: true,
         })
     }
 }
 
-fn require_ordered_knots(model: &Model, params: &[f64]) -> Result<()> {
+fn require_valid(model: &Model, params: &[f64]) -> Result<()> {
     ensure!(
         model.check(params).is_ok(),
         "the knots of a PiecewiseLinear fell on one another: its input hardly varies, or the bounds \
          leave them no room"
     );
     Ok(())
-}
-
-/// The search saw other samples than the refinement, so its costs are kept above the final one.
-fn falling_to(mut history: Vec<f64>, last: f64) -> Vec<f64> {
-    history.iter_mut().for_each(|cost| *cost = cost.max(last));
-    history
 }

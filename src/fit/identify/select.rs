@@ -2,33 +2,28 @@
 
 use std::sync::atomic::Ordering;
 
-use super::data::{Recording, Units, excerpt, input_extents, output_bulk, resolution};
-use super::explore::{Lead, Plan, common_scale, explore_from, lowest, seedling};
-use super::pipeline::{self, Found};
-use super::start::Starter;
+use super::explore::{Optimum, Plan, common_scale, lowest};
+use super::pipeline::{self, WarmStart, require_room};
+use super::plant::Task;
+use super::report::Fit;
+use super::settings::Settings;
+use super::start::Initialiser;
 use super::stress::{disagreement, reliance_on_state, stays_bounded};
 use super::structure::{Family, NONLINEAR, Structure, guess_delays};
 use super::suspects::first_suspects;
-use super::task::Task;
+use super::tuning::*;
 use super::uncertainty::is_excited;
-use super::{Fit, Settings, check};
-use crate::cost::Cost;
-use crate::fit::loss::Loss;
-use crate::fit::refine::{Effort, Problem, either, kept};
-use crate::fit::robust::THRESHOLD;
-use crate::model::Block;
+use super::units::Survey;
+use crate::cost::{Cauchy, Squared};
+use crate::data::{Recording, excerpt, kept, without};
+use crate::linalg::dot;
+use crate::model::{Block, System};
+use crate::noise::THRESHOLD;
+use crate::solve::{EARLY, Problem};
 use crate::{Error, Result, Runtime, ensure};
 
-const FEWEST_SAMPLES: usize = 12;
-const MOST_INPUTS: usize = 16;
-const MOST_PARAMS: usize = 130;
-const FOLDS: usize = 4;
-/// The record is cut into this many stretches, which the folds take in turn.
-const STRETCHES: usize = 8;
-const REFIT: Effort = Effort { steps: 25, tolerance: 1e-4 };
-/// The work, in estimated nanoseconds, after which no further model is begun. It is counted and
-/// not timed, so that a seed gives the same choice on any machine.
-const BUDGET: f64 = 4e9;
+const MIN_SAMPLES: usize = 12;
+const MAX_INPUTS: usize = 16;
 
 /// A model that was tried, and its root mean square error on held-out regular samples.
 pub struct Ranked {
@@ -39,7 +34,7 @@ pub struct Ranked {
 struct Trial {
     structure: Structure,
     blocks: Vec<Block>,
-    found: Found,
+    fit: WarmStart,
     /// The error on each sample of the fit that had not seen it; NaN if every fit had.
     held_out: Vec<f64>,
     noise: f64,
@@ -50,16 +45,16 @@ struct Trial {
 }
 
 impl Trial {
-    /// The held-out errors. A model with a long memory cannot be judged on the first samples, and
-    /// so that it gains nothing by that, it is charged twice the `usual` error there.
-    fn errors(&self, usual: impl Fn(usize) -> f64) -> Vec<f64> {
+    /// The held-out errors that have a weight. A model with a long memory cannot be judged on the
+    /// first samples, and so that it gains nothing by that, it is charged twice the `usual` there.
+    fn errors(&self, weights: &[f64], usual: impl Fn(usize) -> f64) -> Vec<f64> {
         let charged =
             |(t, &error): (usize, &f64)| if error.is_nan() { 2.0 * usual(t) } else { error };
-        self.held_out.iter().enumerate().map(charged).collect()
+        kept(&Vec::from_iter(self.held_out.iter().enumerate().map(charged)), weights)
     }
 }
 
-struct Contest<'a> {
+struct Selection<'a> {
     /// The data, under a model that is of no account.
     base: &'a Task<'a>,
     plan: Plan,
@@ -75,110 +70,84 @@ pub fn choose(
     settings: &Settings,
     runtime: &Runtime,
 ) -> Result<(Fit, Vec<Ranked>)> {
-    let (extents, bulk) = (input_extents(data), output_bulk(data));
-    let inputs = extents.len();
+    let inputs = data[0].each_input().len();
     ensure!(
-        inputs <= MOST_INPUTS,
-        "u has {inputs} inputs, and a model is chosen for at most {MOST_INPUTS}: give one"
+        inputs <= MAX_INPUTS,
+        "u has {inputs} inputs, and a model is chosen for at most {MAX_INPUTS}: give one"
     );
-    let samples = check(data, settings, FEWEST_SAMPLES.max(4 * inputs))?;
-    let gain_only = Structure::linear(&vec![0; inputs], 1, 0).model()?;
-    let units = Units::standard(&gain_only, &extents, bulk);
-    let standard = units.apply(data);
-    let part = excerpt(&standard, 3000.max(samples / 64)).unwrap_or(standard);
-    let base = Task::new(&gain_only, &part, resolution(bulk) / units.output.gain, runtime);
-    let spikes = first_suspects(&base).pop().expect("there is a guess");
-    let guessed = guess_delays(&part, &either(&spikes, &base.missing), runtime)?;
-    let mut contest = Contest {
-        base: &base,
-        plan: settings.plan(4),
-        spikes,
-        tried: Vec::new(),
-        trials: Vec::new(),
-    };
-    let earlier =
-        |by: fn(usize) -> usize| guessed.iter().map(|&delay| by(delay)).collect::<Vec<_>>();
-    let delays = [
-        guessed.clone(),
-        earlier(|d| d.saturating_sub(2)),
-        earlier(|d| d * 2 / 3),
-        earlier(|d| d.min(1)),
-        earlier(|_| 0),
-    ];
-    let orders = [(1, 0), (3, 0), (8, 0), (24, 0), (1, 1), (2, 2), (3, 3)];
-    let firsts = delays
-        .iter()
-        .flat_map(|delays| orders.map(|(taps, poles)| Structure::linear(delays, taps, poles)));
-    contest.enter(firsts.collect(), 0.3)?;
-    ensure!(!contest.trials.is_empty(), "no model could be fitted to this data: give one");
-    contest.climb(contest.spent() + 0.12)?;
+    let samples = settings.check(data, MIN_SAMPLES.max(SAMPLES_PER_UNKNOWN * inputs))?;
+    require_room(data)?;
+    let (survey, gain_only) =
+        (Survey::of(data, runtime)?, Structure::linear(&vec![0; inputs], 1, 0).model()?);
+    let units = survey.standard_units(&gain_only);
+    let standard = units.apply(data, runtime)?;
+    let part = excerpt(&standard, CHOICE_SAMPLES.max(samples / 64)).unwrap_or(standard);
+    let base = &Task::new(&gain_only, &part, None, survey.resolution / units.output.gain, runtime);
+    let spikes = first_suspects(base).pop().expect("there is a guess");
+    let guessed = guess_delays(&part, &without(&base.observations.weights, &spikes), runtime)?;
+    let plan = Plan::new(settings, TRIAL_ROUNDS);
+    let mut selection = Selection { base, plan, spikes, tried: Vec::new(), trials: Vec::new() };
+    // A lag of higher order passes for dead time, so shorter delays are tried too.
+    let earlier: [fn(usize) -> usize; 5] =
+        [|d| d, |d| d.saturating_sub(2), |d| d * 2 / 3, |d| d.min(1), |_| 0];
+    let delays = earlier.map(|by| Vec::from_iter(guessed.iter().copied().map(by)));
+    let firsts = |delays| FIRST_ORDERS.map(|(taps, poles)| Structure::linear(delays, taps, poles));
+    selection.enter(delays.iter().flat_map(|delays| firsts(delays)).collect(), STAGES[0])?;
+    ensure!(!selection.trials.is_empty(), "no model could be fitted to this data: give one");
+    selection.climb(selection.spent() + STAGES[1])?;
 
     // A nonlinearity can mislead the linear orders and delay, so common ones are tried as well.
-    let linear = contest.trials[contest.standings()[0].0].structure.clone();
-    let found: Vec<usize> = linear.lags.iter().map(|lags| lags.delay).collect();
-    let short: Vec<usize> = found.iter().map(|&delay| delay.min(1)).collect();
-    let mut modest = linear.clone();
-    modest.poles = modest.poles.min(3);
-    modest.lags.iter_mut().for_each(|lags| lags.count = lags.count.min(4));
-    let bases = [
-        modest,
-        Structure::linear(&short, 2, 2),
-        Structure::linear(&short, 3, 3),
-        Structure::linear(&found, 2, 2),
-        Structure::linear(&short, 2, 1),
-    ];
-    contest.enter(
-        bases
-            .iter()
-            .flat_map(|base| NONLINEAR.map(|family| Structure { family, ..base.clone() }))
-            .collect(),
-        contest.spent() + 0.45,
-    )?;
-    contest.climb(1f64.max(contest.spent() + 0.2))?;
+    let Structure { taps, delays, poles, .. } = selection.standings()[0].0.structure.clone();
+    let short = Vec::from_iter(delays.iter().map(|&delay| delay.min(1)));
+    let taps = taps.iter().map(|&taps| taps.min(4)).collect();
+    let mut bases = vec![Structure { taps, ..Structure::linear(&delays, 1, poles.min(3)) }];
+    let common = [(&short, 2, 2), (&short, 3, 3), (&delays, 2, 2), (&short, 2, 1)];
+    bases.extend(common.map(|(delays, taps, poles)| Structure::linear(delays, taps, poles)));
+    let with = |base: &Structure| {
+        NONLINEAR.map(|kind| Structure { nonlinearity: Some(kind), ..base.clone() })
+    };
+    selection.enter(bases.iter().flat_map(with).collect(), selection.spent() + STAGES[2])?;
+    selection.climb(1f64.max(selection.spent() + STAGES[3]))?;
 
-    let standings = contest.standings();
-    let chosen = &contest.trials[standings[0].0];
-    let fit =
-        pipeline::fit(&chosen.structure.model()?, data, settings, Some(&chosen.found), runtime)?;
-    let ranked = |&(index, squares): &(usize, f64)| Ranked {
-        blocks: contest.trials[index].blocks.clone(),
+    let standings = selection.standings();
+    let Trial { structure, fit, .. } = standings[0].0;
+    let fit = pipeline::fit(&structure.model()?, data, &survey, settings, Some(fit), runtime)?;
+    let ranked = |&(trial, squares): &(&Trial, f64)| Ranked {
+        blocks: trial.blocks.clone(),
         score: squares.sqrt() * units.output.gain,
     };
     Ok((fit, standings.iter().map(ranked).filter(|entry| entry.score.is_finite()).collect()))
 }
 
-impl Contest<'_> {
+impl Selection<'_> {
     /// The share of the budget that is spent. A long excerpt has a larger budget.
     fn spent(&self) -> f64 {
-        let budget = BUDGET * (self.base.measured.len() as f64 / 4500.0).max(1.0);
-        self.base.work.load(Ordering::Relaxed) as f64 / budget
+        let budget = BUDGET * (self.base.observations.samples() as f64 / BUDGET_SAMPLES).max(1.0);
+        self.base.derivatives.load(Ordering::Relaxed) as f64 / budget
     }
 
     /// The trial that explains the most, whose view of the outliers serves for all.
     fn sharpest(&self) -> Option<&Trial> {
         let scale = common_scale(self.base, self.trials.iter().map(|trial| trial.noise));
-        let loss = |trial: &Trial| {
-            Loss::cauchy(scale).of(&mut kept(&trial.errors(|_| scale), &self.base.missing))
-        };
-        self.trials.get(lowest(&self.trials.iter().map(loss).collect::<Vec<_>>()))
+        let errors = |trial: &Trial| trial.errors(&self.base.observations.weights, |_| scale);
+        let losses =
+            self.trials.iter().map(|trial| Cauchy::efficient(scale).of(&errors(trial), None));
+        self.trials.get(lowest(&Vec::from_iter(losses)))
     }
 
     /// Tries the structures that are new, until `share` of the budget is spent.
-    fn enter(&mut self, structures: Vec<Structure>, share: f64) -> Result<()> {
-        const BATCH: usize = 8;
-        let samples = self.base.missing.iter().filter(|&&missing| !missing).count();
-        let mut fresh = Vec::new();
-        for structure in structures {
-            let Ok(model) = structure.model() else { continue };
-            let size = model.n_params() + model.n_states() * self.base.data.len();
-            let is_small =
-                model.n_params() <= MOST_PARAMS && 4 * size + model.last().known_from <= samples;
-            if is_small && !self.tried.contains(&model.blocks) {
-                self.tried.push(model.blocks);
-                fresh.push(structure);
-            }
-        }
-        for batch in fresh.chunks(BATCH) {
+    fn enter(&mut self, mut structures: Vec<Structure>, share: f64) -> Result<()> {
+        let samples = self.base.observations.present().count();
+        structures.retain(|structure| {
+            let Ok(model) = structure.model() else { return false };
+            let unknowns = model.n_params() + model.n_states() * self.base.recordings.len();
+            let is_worth_trying = model.n_params() <= MAX_CHOSEN_PARAMS
+                && SAMPLES_PER_UNKNOWN * unknowns + model.lead_in() <= samples
+                && !self.tried.contains(&model.blocks);
+            self.tried.extend(is_worth_trying.then_some(model.blocks));
+            is_worth_trying
+        });
+        for batch in structures.chunks(BATCH) {
             if self.spent() > share {
                 break;
             }
@@ -198,24 +167,18 @@ impl Contest<'_> {
     /// Steps to the neighbours of the leaders, until none is new or `share` of the budget is spent.
     fn climb(&mut self, share: f64) -> Result<()> {
         loop {
-            let standings = self.standings();
-            let structure = |&(index, _): &(usize, f64)| &self.trials[index].structure;
-            let kind = |entry: &(usize, f64)| std::mem::discriminant(&structure(entry).family);
+            let standings =
+                Vec::from_iter(self.standings().into_iter().map(|(trial, _)| &trial.structure));
             // The runner-up may only lack the right orders, so the best of another family climbs too.
-            let rival = standings.iter().find(|entry| {
-                kind(entry) != kind(&standings[0]) && structure(entry).family != Family::Linear
-            });
-            let leaders: Vec<Structure> = [standings.first(), standings.get(1), rival]
-                .into_iter()
-                .flatten()
-                .map(structure)
-                .cloned()
-                .collect();
+            let rival = standings
+                .iter()
+                .find(|each| ![None, standings[0].family()].contains(&each.family()));
+            let steps =
+                Vec::from_iter(standings.iter().take(2).chain(rival).map(|each| each.neighbours()));
             let before = self.tried.len();
-            for leader in leaders {
-                self.enter(leader.neighbours(), share)?;
-                if self.tried.len() > before {
-                    break;
+            for neighbours in steps {
+                if self.tried.len() == before {
+                    self.enter(neighbours, share)?;
                 }
             }
             if self.tried.len() == before || self.spent() > share {
@@ -226,90 +189,80 @@ impl Contest<'_> {
 
     /// `None` if the input cannot identify the model, or a slightly different one would wreck it.
     fn try_out(&self, structure: &Structure, known: Option<&[bool]>) -> Result<Option<Trial>> {
-        let model = structure.model()?;
-        let task = self.base.for_model(&model);
-        let is_hammerstein = matches!(structure.family, Family::Hammerstein(_));
+        let (model, plan) = (structure.model()?, self.plan);
+        let task = self.base.for_system(&model);
+        let (is_linear, is_hammerstein) =
+            (structure.family().is_none(), structure.family() == Some(Family::Hammerstein));
         if is_hammerstein && !is_excited(&task)? {
             return Ok(None);
         }
-        let seedling = seedling(&task, self.plan, known)?;
-        let Lead { mut point, history } = explore_from(&task, self.plan, known, seedling.as_ref())?;
-        let mut refiner = task.refiner(&[]);
-        let outliers = refiner.finish(&mut point, Cost::Squared, self.plan.robust, REFIT)?;
-        let is_linear = structure.family == Family::Linear;
-        if !is_linear && !stays_bounded(&task, &point)? {
+        let nested = plan.fit_submodel(&task, known)?;
+        let Optimum { mut point, history } = plan.explore_from(&task, known, nested.as_ref())?;
+        let mut solver = task.solver(&[]);
+        let outliers = solver.refit(&mut point, &Squared, plan.robust, FOLD_REFIT)?;
+        let fit = WarmStart::new(&task, Optimum { point: point.clone(), history })?;
+        if !is_linear && !stays_bounded(&task, &point, &fit.summary)? {
             return Ok(None);
         }
         let folds = folds(&task);
-        let unusable = either(&outliers, &task.missing);
-        let mut held_out = vec![f64::NAN; folds.len()];
-        let mut refits = Vec::new();
+        let (mut held_out, mut refits) = (vec![f64::NAN; folds.len()], Vec::new());
         for fold in 0..FOLDS {
-            let is_held: Vec<bool> = folds.iter().map(|&own| own == Some(fold)).collect();
+            let is_held = Vec::from_iter(folds.iter().map(|&own| own == Some(fold)));
+            let mut blind = task.for_system(&model);
+            blind.observations.weights = without(&task.observations.weights, &is_held);
+            let weights = without(&blind.observations.weights, &outliers);
             // A refit remembers whatever only the held-out samples decide. So a network or an
             // input's curve is found afresh, and any other model forgets its linear parameters.
-            let skip = either(&is_held, &unusable);
-            let mut refit = if model.has_network() || is_hammerstein {
-                let plan =
-                    Plan { rounds: 1, seed: self.plan.seed.wrapping_add(fold as u64), ..self.plan };
-                explore_from(&task.without(&is_held), plan, Some(&outliers), seedling.as_ref())?
-                    .point
+            let mut refit = if model.has_random_start() || is_hammerstein {
+                let plan = Plan { rounds: 1, seed: plan.seed.wrapping_add(fold as u64), ..plan };
+                plan.explore_from(&blind, Some(&outliers), nested.as_ref())?.point
             } else {
-                refiner
-                    .at(Starter::new(&task, &skip, Cost::Squared).resolved(point.params.clone())?)?
+                solver.at(Initialiser::new(&task, &weights).resolved(point.params.clone())?)?
             };
-            refiner.descend(&mut refit, Loss::Plain(Cost::Squared), &skip, REFIT)?;
-            for t in (0..folds.len()).filter(|&t| is_held[t]) {
-                held_out[t] =
-                    if refit.residuals[t].is_nan() { f64::INFINITY } else { refit.residuals[t] };
+            solver.descend(&mut refit, &Squared, &weights, FOLD_REFIT)?;
+            for (t, &error) in refit.residuals.iter().enumerate().filter(|(t, _)| is_held[*t]) {
+                held_out[t] = if error.is_nan() { f64::INFINITY } else { error };
             }
             refits.push(refit);
         }
-        let unseen: Vec<bool> = held_out.iter().map(|error| !error.is_finite()).collect();
-        let wobble = if is_linear { 0.0 } else { disagreement(&task, &point, &refits)? };
-        let found = Found::new(&task, Lead { point: point.clone(), history })?;
+        let instability = if is_linear { 0.0 } else { disagreement(&task, &point, &refits)? };
+        let mut judged = task.observations.clone();
+        judged.weights = held_out.iter().map(|error| f64::from(error.is_finite())).collect();
         Ok(Some(Trial {
             structure: structure.clone(),
             blocks: model.blocks.clone(),
-            noise: refiner.problem.scale(&held_out, &unseen, 0),
-            risk: 0.5 * wobble + reliance_on_state(&task, &point, &found)?,
-            suspects: self.plan.suspects(&task, &point),
-            found,
+            noise: solver.problem.scale(&judged, &held_out, 0),
+            risk: instability / 2.0 + reliance_on_state(&task, &point, &fit.summary)?,
+            suspects: plan.suspects(&task, &point),
+            fit,
             held_out,
             outliers,
         }))
     }
 
     /// Each trial with its mean squared held-out error: the best first, allowing for size.
-    fn standings(&self) -> Vec<(usize, f64)> {
-        let sharpest = self.sharpest().expect("a model was fitted");
+    fn standings(&self) -> Vec<(&Trial, f64)> {
+        let Trial { held_out, noise, outliers, .. } = self.sharpest().expect("a model was fitted");
         // A flexible model can fit a spike, and so not flag it, but it cannot predict one.
-        let is_spike = |t: usize| {
-            self.plan.robust
-                && self.spikes[t]
-                && sharpest.held_out[t].abs() > THRESHOLD * sharpest.noise
-        };
-        let is_unfit =
-            |t: usize| sharpest.outliers[t] || !sharpest.held_out[t].is_finite() || is_spike(t);
-        let skip: Vec<bool> = (0..self.spikes.len()).map(is_unfit).collect();
-        let errors = |trial: &Trial| kept(&trial.errors(|t| sharpest.held_out[t]), &skip);
-        let squares = |trial: &Trial| errors(trial).iter().map(|e| e * e).collect::<Vec<f64>>();
-        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len().max(1) as f64;
-        let mut standings: Vec<_> =
-            self.trials.iter().map(|trial| mean(&squares(trial))).enumerate().collect();
+        let is_spike =
+            |t: usize| self.plan.robust && self.spikes[t] && held_out[t].abs() > THRESHOLD * noise;
+        let is_regular = |t: usize| !outliers[t] && held_out[t].is_finite() && !is_spike(t);
+        let weights = Vec::from_iter((0..held_out.len()).map(|t| f64::from(is_regular(t))));
+        let errors = |trial: &Trial| trial.errors(&weights, |t| held_out[t]);
+        let mean_square = |errors: Vec<f64>| dot(&errors, &errors) / errors.len().max(1) as f64;
+        let mut standings =
+            Vec::from_iter(self.trials.iter().map(|trial| (trial, mean_square(errors(trial)))));
         standings.sort_by(|a, b| a.1.total_cmp(&b.1));
 
-        // Among equals the simpler wins. The fewer independent errors there are, the more is equal.
-        let best = errors(&self.trials[standings[0].0]);
-        let correlation = mean(&best.windows(2).map(|pair| pair[0] * pair[1]).collect::<Vec<_>>())
-            / standings[0].1;
+        // The fewer independent errors there are, the more models are equal.
+        let best = errors(standings[0].0);
+        let correlation = dot(&best, best.get(1..).unwrap_or_default()) / dot(&best, &best);
         let correlation = if correlation > 0.0 { correlation.min(1.0) } else { 0.0 };
         let independent = best.len() as f64 * (1.0 - correlation) / (1.0 + correlation);
-        let thrift = (2.2 / independent.sqrt()).min(0.25);
-        let merit = |&(index, error): &(usize, f64)| {
-            let size = self.trials[index].found.fixed.len() as f64;
-            (error + self.trials[index].risk + (10.0 * self.base.resolution).powi(2))
-                * size.powf(thrift)
+        let thrift = (THRIFT / independent.sqrt()).min(MAX_THRIFT);
+        let exact = (10.0 * self.base.observations.resolution).powi(2);
+        let merit = |&(trial, error): &(&Trial, f64)| {
+            (error + trial.risk + exact) * (trial.fit.fixed.len() as f64).powf(thrift)
         };
         standings.sort_by(|a, b| merit(a).total_cmp(&merit(b)));
         standings
@@ -318,22 +271,14 @@ impl Contest<'_> {
 
 /// The fold that holds out each sample. The start of a recording is in none: it sets the state.
 fn folds(task: &Task) -> Vec<Option<usize>> {
-    let is_late = |recording: &Recording| {
-        let start = task.model.last().known_from + (recording.len() / 10).min(30);
-        (0..recording.len()).map(move |t| t >= start)
-    };
-    let eligible: Vec<bool> = task
-        .data
-        .iter()
-        .flat_map(is_late)
-        .zip(&task.missing)
-        .map(|(late, &missing)| late && !missing)
-        .collect();
-    let total = task.data.iter().map(Recording::measured).sum::<usize>();
-    let mut seen = 0;
-    let fold = |(&eligible, y): (&bool, &f64)| {
-        seen += usize::from(!y.is_nan());
-        eligible.then(|| (seen - 1) * STRETCHES / total % FOLDS)
-    };
-    eligible.iter().zip(&task.measured).map(fold).collect()
+    let total = task.recordings.iter().map(Recording::measured).sum::<usize>();
+    let (mut folds, mut seen) = (Vec::new(), 0);
+    for recording in task.recordings {
+        let start = task.system.lead_in() + (recording.len / 10).min(EARLY);
+        for (t, y) in recording.outputs.iter().enumerate() {
+            folds.push((t >= start && !y.is_nan()).then_some(seen * STRETCHES / total % FOLDS));
+            seen += usize::from(!y.is_nan());
+        }
+    }
+    folds
 }

@@ -1,52 +1,35 @@
 //! The initial state that explains a recording's first outputs, for parameters that are known.
 
-use super::data::{Recording, output_bulk, resolution};
-use super::plant::Plant;
+use super::plant::{Plant, Task};
 use super::start::guess_state;
-use super::task::Task;
-use crate::cost::Cost;
-use crate::fit::loss::Loss;
-use crate::fit::normal::Normal;
-use crate::fit::refine::{Effort, Point, Problem, Refiner, kept};
-use crate::fit::robust::THRESHOLD;
-use crate::model::gauge::Extent;
-use crate::model::{Kernel, Model};
-use crate::{Result, Runtime, ensure};
+use super::tuning::*;
+use super::units::Survey;
+use crate::cost::{Cauchy, Squared};
+use crate::data::{Extent, Recording};
+use crate::linalg::{NormalEquations, difference};
+use crate::model::{Model, System};
+use crate::noise::THRESHOLD;
+use crate::simd::all_finite;
+use crate::solve::{FreeRun, Point, Problem, Solver};
+use crate::{Error, Result, Runtime, ensure, require_memory};
 
-/// The samples of a recording that set its state, where the rest are not to.
-pub const HEAD: usize = 60;
-const QUICK: Effort = Effort { steps: 6, tolerance: 1e-2 };
-const EXACT: Effort = Effort { steps: 30, tolerance: 1e-6 };
-
-/// A plant whose only unknowns are its initial state.
-struct Start<'a> {
-    plant: Plant<'a>,
-    fixed: &'a [f64],
-}
-
-impl Problem for Start<'_> {
-    fn residuals(&mut self, state: &[f64], residuals: &mut [f64]) -> Result<()> {
-        self.plant.residuals(&[self.fixed, state].concat(), residuals)
-    }
-
-    fn normal(&mut self, state: &[f64], residuals: &[f64], weights: &[f64]) -> Result<Normal> {
-        self.plant.normal(&[self.fixed, state].concat(), residuals, weights)
-    }
-}
-
-/// What a fit has learned of its signals, by which it judges a new recording's first samples.
+/// What a fit has seen of its signals, by which it judges a new recording's first samples.
 #[derive(Clone, Debug)]
-pub struct Experience {
+pub struct SignalSummary {
     /// The scale of the regular residuals.
     pub noise: f64,
     /// The least and greatest value of each signal.
     pub ranges: Vec<(f64, f64)>,
 }
 
-impl Experience {
-    pub fn new(noise: f64, extents: &[Extent]) -> Self {
+impl SignalSummary {
+    pub(super) fn new(noise: f64, extents: &[Extent]) -> Self {
         let noise = if noise < 1e300 { noise.max(1e-300) } else { 1e300 };
         Self { noise, ranges: extents.iter().map(|extent| (extent.low, extent.high)).collect() }
+    }
+
+    pub(super) fn of(task: &Task, point: &Point) -> Result<Self> {
+        Ok(Self::new(task.solver(&[]).scale(point), &task.extents(&point.params)?))
     }
 
     /// What `params` show on `data`, simulated from rest with no offset.
@@ -57,172 +40,190 @@ impl Experience {
         runtime: &Runtime,
     ) -> Result<Self> {
         model.check(params)?;
-        let task = Task::with_state(model, data, resolution(output_bulk(data)), runtime, false);
-        Self::of(&task, &task.refiner(&[]).at([params, &[0.0]].concat())?)
-    }
-
-    pub(super) fn of(task: &Task, point: &Point) -> Result<Self> {
-        let mut refiner = task.refiner(&[]);
-        let extents = refiner.problem.extents(&point.params, 0..task.model.n_signals())?;
-        Ok(Self::new(refiner.scale(point), &extents))
+        require_memory(6 * data.iter().map(|recording| recording.len).sum::<usize>())?;
+        let task =
+            Task::new(model, data, Some(false), Survey::of(data, runtime)?.resolution, runtime);
+        Self::of(&task, &task.solver(&[]).at([params, &[0.0]].concat())?)
     }
 
     /// Whether the model's output, less the offset, could be anywhere near `value`.
-    fn is_plausible(&self, value: f64) -> bool {
+    pub(super) fn is_plausible(&self, value: f64) -> bool {
         let (low, high) = self.ranges[self.ranges.len() - 1];
-        let margin = 0.5 * (high - low) + THRESHOLD * self.noise;
+        let margin = PLAUSIBLE * (high - low) + THRESHOLD * self.noise;
         low - margin <= value && value <= high + margin
-    }
-
-    /// Whether a sample from before the model's memory has filled is beyond any past's doing.
-    pub fn is_early_outlier(&self, value: f64, residual_from_rest: f64) -> bool {
-        residual_from_rest.abs() > THRESHOLD * self.noise && !self.is_plausible(value)
-    }
-
-    /// Whether a sample from before the model's memory has filled is put down to the unknown
-    /// past: it fits neither a start from rest nor the part of an outlier.
-    pub fn blames_the_past(&self, value: f64, residual_from_rest: f64) -> bool {
-        residual_from_rest.abs() > THRESHOLD * self.noise && self.is_plausible(value)
     }
 }
 
-/// `fixed` holds the parameters and the offset.
+/// A plant whose only unknowns are its initial state.
+struct InitialState<'a> {
+    plant: Plant<'a>,
+    /// The parameters and the offset.
+    fixed: &'a [f64],
+}
+
+impl Problem for InitialState<'_> {
+    fn residuals(&mut self, state: &[f64]) -> Result<Vec<f64>> {
+        self.plant.0.residuals(&[self.fixed, state].concat())
+    }
+
+    fn normal(
+        &mut self,
+        state: &[f64],
+        residuals: &[f64],
+        weights: &[f64],
+    ) -> Result<NormalEquations> {
+        self.plant.0.normal(&[self.fixed, state].concat(), residuals, weights)
+    }
+}
+
+impl InitialState<'_> {
+    /// The likeliest first: the measured outputs, the settled state, and a ladder of levels.
+    fn guesses(&mut self, summary: &SignalSummary) -> Result<Vec<Vec<f64>>> {
+        let (task, fixed) = (self.plant.0.experiment, self.fixed);
+        let (model, last) = (task.system, task.system.last());
+        let at_level = |share: f64| {
+            let level = |(low, high): (f64, f64)| low * (1.0 - share) + high * share;
+            let states = model
+                .nodes
+                .iter()
+                .map(|node| vec![level(summary.ranges[node.signal]); node.order()]);
+            Vec::from_iter(states.flatten())
+        };
+        let mut settled = [fixed, &at_level(0.5)].concat();
+        for node in model.nodes.iter().filter(|node| node.is_denominator()) {
+            guess_state(&mut self.plant, node, &mut settled)?;
+        }
+        let settled = settled.split_off(fixed.len());
+        let (mut measured, mut latest) = (settled.clone(), None);
+        let mut outputs = task.observations.values.iter().skip(last.known_from);
+        for value in &mut measured[last.states.clone()] {
+            let output = outputs.next().map(|y| y - fixed[model.n_params()]);
+            latest = output.filter(|&y| summary.is_plausible(y)).or(latest);
+            *value = latest.unwrap_or(*value);
+        }
+        let mut guesses = vec![measured, settled];
+        guesses.dedup();
+        guesses.extend(
+            (0..STATE_LEVELS).map(|level| at_level((level as f64 + 0.5) / STATE_LEVELS as f64)),
+        );
+        Ok(guesses)
+    }
+}
+
 fn initial_state(
     model: &Model,
     fixed: &[f64],
     head: Recording,
-    experience: &Experience,
+    summary: &SignalSummary,
     runtime: &Runtime,
 ) -> Result<Vec<f64>> {
-    const LEVELS: usize = 7;
     if model.n_states() == 0 {
         return Ok(Vec::new());
     }
-    let data = [head];
-    let task = Task::with_state(model, &data, experience.noise, runtime, true);
-    let mut plant = Plant::new(&task, 0..0, false, 0..model.n_states());
-    let middle = |signal: usize| experience.ranges[signal].0.midpoint(experience.ranges[signal].1);
-    let mut settled = [fixed, &vec![0.0; model.n_states()]].concat();
-    for node in model.nodes.iter().filter(|node| node.order() > 0) {
-        settled[fixed.len()..][node.states.clone()].fill(middle(node.signal));
-        if let Kernel::AllPole(_) = node.kernel {
-            guess_state(&mut plant, node, &mut settled)?;
-        }
-    }
-    // The guesses, likeliest first: the measured outputs, the settled state, and a ladder of levels.
-    let settled = settled.split_off(fixed.len());
-    let last = model.last();
-    let mut measured = settled.clone();
-    let mut outputs =
-        data[0].output.iter().skip(last.known_from).map(|y| y - fixed[model.n_params()]);
-    let mut latest = None;
-    for value in &mut measured[last.states.clone()] {
-        latest = outputs.next().filter(|y| experience.is_plausible(*y)).or(latest);
-        *value = latest.unwrap_or(*value);
-    }
-    let mut guesses = vec![measured, settled];
-    guesses.dedup();
-    guesses.extend((0..LEVELS).map(|level| {
-        let share = (level as f64 + 0.5) / LEVELS as f64;
-        let at_level = |signal: usize| {
-            let (low, high) = experience.ranges[signal];
-            low + share * (high - low)
-        };
-        model.nodes.iter().flat_map(|node| vec![at_level(node.signal); node.order()]).collect()
-    }));
-
-    let (missing, resolution) = (&task.missing[..], experience.noise);
-    let mut refiner =
-        Refiner { problem: Start { plant, fixed }, missing, bounds: &[], resolution, runtime };
-    let loss = Loss::cauchy(experience.noise);
+    let (samples, data) = (head.len, [head]);
+    let task = Task::new(model, &data, Some(true), summary.noise, runtime);
+    let problem =
+        InitialState { plant: Plant(FreeRun::new(&task, 0..0, false, 0..model.n_states())), fixed };
+    let mut solver = Solver { problem, observations: &task.observations, bounds: &[], runtime };
     let mut best: Option<(f64, Point)> = None;
-    for guess in guesses {
-        let mut point = refiner.at(guess)?;
-        refiner.shed_outliers(&mut point, QUICK)?;
-        let value = loss.of(&mut kept(&point.residuals, missing));
-        // A less likely guess has to be clearly better.
-        if best.as_ref().is_none_or(|(lowest, _)| value < 0.8 * lowest - 1.0) {
-            best = Some((value, point));
+    for guess in solver.problem.guesses(summary)? {
+        let mut point = solver.at(guess)?;
+        solver.descend_robustly(&mut point, QUICK_STATE)?;
+        let loss = solver.loss(&Cauchy::efficient(summary.noise), &point.residuals)?;
+        if best.as_ref().is_none_or(|(lowest, _)| loss < CLEARLY_BETTER * lowest - 1.0) {
+            best = Some((loss, point));
         }
-        // Errors at the level of the noise leave nothing to gain.
-        if value <= 0.25 * missing.len() as f64 {
+        if loss <= NOISE_LOSS * samples as f64 {
             break;
         }
     }
     let (_, mut point) = best.expect("there are guesses");
-    refiner.shed_outliers(&mut point, EXACT)?;
-    refiner.finish(&mut point, Cost::Squared, true, EXACT)?;
+    solver.descend_robustly(&mut point, EXACT_STATE)?;
+    solver.refit(&mut point, &Squared, true, EXACT_STATE)?;
     Ok(point.params)
 }
 
-/// Appends to the parameters and the offset an initial state for each recording.
-pub fn with_states(task: &Task, fixed: &[f64], experience: &Experience) -> Result<Vec<f64>> {
+/// Appends to the parameters and the offset of `solution` an initial state for each recording.
+pub fn with_states(task: &Task, solution: &[f64], summary: &SignalSummary) -> Result<Vec<f64>> {
+    let fixed = &solution[..=task.system.n_params()];
     let mut solution = fixed.to_vec();
-    for recording in task.data.iter().filter(|_| task.has_state) {
-        let head = recording.part(0..recording.len().min(task.model.last().known_from + HEAD));
-        solution.extend(initial_state(task.model, fixed, head, experience, task.runtime)?);
+    for recording in task.recordings.iter().filter(|_| task.has_state) {
+        let head = recording.part(0..recording.len.min(task.system.lead_in() + HEAD));
+        solution.extend(initial_state(task.system, fixed, head, summary, task.runtime)?);
     }
     Ok(solution)
 }
 
 /// Looks for the states afresh if a nonlinearity follows them, and so may give them several optima.
-pub fn restart_states(task: &Task, point: &mut Point) -> Result<()> {
-    if task.model.last().states.start > 0 {
-        let experience = Experience::of(task, point)?;
-        point.params = with_states(task, &point.params[..=task.model.n_params()], &experience)?;
+pub fn restart_states(task: &Task, point: Point) -> Result<Vec<f64>> {
+    if task.system.last().states.start == 0 {
+        return Ok(point.params);
     }
-    Ok(())
+    with_states(task, &point.params, &SignalSummary::of(task, &point)?)
 }
 
 /// The response of a fit to `inputs`, from rest or from the state that `first` outputs reveal.
+/// `fixed` holds the parameters and the offset.
 pub fn simulate(
     model: &Model,
     fixed: &[f64],
     inputs: &[f64],
     first: &[f64],
-    experience: &Experience,
+    summary: &SignalSummary,
     runtime: &Runtime,
 ) -> Result<Vec<f64>> {
     model.check(&fixed[..fixed.len().saturating_sub(1)])?;
-    let (len, lead_in, offset) =
-        (inputs.len() / model.inputs, model.last().known_from, fixed[model.n_params()]);
-    ensure!(experience.ranges.len() == model.n_signals(), "the fit does not match its model");
+    ensure!(summary.ranges.len() == model.n_signals(), "the fit does not match its model");
+    let (len, lead_in) = (inputs.len() / model.inputs, model.lead_in());
+    require_memory(len + inputs.len() + 12 * first.len())?;
+    // The first `count` outputs, after a past in which each input was held for `held` samples.
+    let respond = |held: usize, count: usize| -> Result<Vec<f64>> {
+        let past =
+            |input: &[f64]| [&vec![input[0]; held][..], &input[..count.max(first.len())]].concat();
+        let inputs = Vec::from_iter(inputs.chunks(len).map(past)).concat();
+        let outputs = [&vec![f64::NAN; held][..], first].concat();
+        let mut initial = None;
+        if !first.is_empty() {
+            let heads = inputs
+                .chunks(inputs.len() / model.inputs)
+                .flat_map(|input| &input[..outputs.len()]);
+            let head = Recording {
+                inputs: heads.copied().collect(),
+                len: outputs.len(),
+                outputs: outputs.into(),
+            };
+            initial = Some(initial_state(model, fixed, head, summary, runtime)?);
+        }
+        let (mut state, mut response) = (model.state(), Vec::with_capacity(held + count));
+        let (offset, params) = fixed.split_last().expect("it was checked");
+        model.reset(&mut state, params, initial.as_deref());
+        model.run(&mut state, &inputs, held + count, runtime, |state, _| {
+            response.extend(model.output(state, 0).iter().map(|value| value + offset))
+        })?;
+        response.drain(..held);
+        Ok(response)
+    };
     // Too few outputs would all fall before the state begins, so the first input is held that long.
-    let is_short = first.iter().skip(lead_in).filter(|y| !y.is_nan()).count() < model.n_states();
-    let padding = if is_short && !first.is_empty() { lead_in } else { 0 };
-    let padded = |input: &[f64]| [&vec![input[0]; padding][..], input].concat();
-    let inputs: Vec<f64> = inputs.chunks(len).flat_map(padded).collect();
-    let mut output = vec![f64::NAN; padding + len];
-    output[padding..][..first.len()].copy_from_slice(first);
-    let data = [Recording { inputs: inputs.into(), output: output.into() }];
-
-    let mut solution = fixed.to_vec();
-    if !first.is_empty() {
-        let head = data[0].part(0..padding + first.len());
-        solution.extend(initial_state(model, fixed, head, experience, runtime)?);
-    }
-    let task = Task::with_state(model, &data, experience.noise, runtime, !first.is_empty());
-    let mut response = Vec::with_capacity(padding + len);
-    Plant::new(&task, 0..0, false, 0..0).run(
-        &solution,
-        0,
-        usize::MAX,
-        model.nodes.len(),
-        |simulator, chunk| {
-            response.extend(simulator.output(chunk.len()).iter().map(|value| value + offset));
-        },
-    )?;
-    response.drain(..padding);
-    if let Some(sample) = response.iter().position(|value| !value.is_finite()) {
-        return Err(crate::Error::Invalid(format!(
-            "the simulation blows up at sample {sample}: the input or the initial state takes the \
-             model outside the range that it was fitted on"
-        )));
-    }
-    for (value, &y) in response.iter_mut().zip(first).take(lead_in - padding) {
-        if experience.blames_the_past(y - offset, y - *value) {
-            *value = y;
+    let known = first.iter().skip(lead_in).filter(|y| !y.is_nan()).count();
+    let is_short = !first.is_empty() && known < model.n_states();
+    let mut response = respond(if is_short { lead_in } else { 0 }, len)?;
+    // Before the state begins, the past is taken as rest or as held, whichever fits the outputs.
+    let early = lead_in.min(len);
+    if !is_short && early.min(first.len()) > 0 {
+        let held = respond(lead_in, early)?;
+        let misfit = |values: &[f64]| {
+            let errors = difference(first, values).into_iter().filter(|error| error.is_finite());
+            Cauchy::efficient(summary.noise).of(&Vec::from_iter(errors), None)
+        };
+        if all_finite(&held) && misfit(&held) < misfit(&response[..early]) {
+            response[..early].copy_from_slice(&held);
         }
     }
-    Ok(response)
+    match response.iter().position(|value| !value.is_finite()) {
+        None => Ok(response),
+        Some(sample) => Err(Error::Invalid(format!(
+            "the simulation blows up at sample {sample}: the input or the initial state takes the \
+             model outside the range that it was fitted on"
+        ))),
+    }
 }

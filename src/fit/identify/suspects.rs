@@ -1,36 +1,38 @@
-//! Guesses at the outliers before there is any model.
+//! Guesses at the outliers, for starts to leave out.
 
-use super::data::output_bulk;
-use super::task::Task;
-use crate::fit::refine::{Problem, either};
-use crate::fit::robust::{self, THRESHOLD};
+use super::plant::Task;
+use super::tuning::{LEAST_SPIKE, MEDIAN_REACH, SUSPICION};
+use super::units::bulk;
+use crate::data::{either, without};
+use crate::noise::THRESHOLD;
+use crate::noise::outliers::flag;
 use crate::simd::sort::select;
+use crate::solve::Problem;
 
-/// Samples on each side in the running median.
-const REACH: usize = 4;
-
-/// The spikes together with all that is far from the usual level, and the spikes alone. Only the input
-/// can tell a stuck sensor from a step response, so both guesses get a start.
+/// The spikes together with all that is far from the usual level, and the spikes alone. Only the
+/// input can tell a stuck sensor from a step response, so both guesses get a start.
 pub fn first_suspects(task: &Task) -> Vec<Vec<bool>> {
-    let mut jumps = Vec::with_capacity(task.measured.len());
-    for recording in task.data {
-        let present: Vec<f64> = recording.output.iter().copied().filter(|y| !y.is_nan()).collect();
+    let observations = &task.observations;
+    let mut jumps = Vec::with_capacity(observations.values.len());
+    for recording in task.recordings {
+        let present = Vec::from_iter(recording.outputs.iter().copied().filter(|y| !y.is_nan()));
         let mut medians = (0..present.len()).map(|t| {
-            let near = &present[t.saturating_sub(REACH)..present.len().min(t + REACH + 1)];
-            let mut window = [0.0; 2 * REACH + 1];
+            let near =
+                &present[t.saturating_sub(MEDIAN_REACH)..present.len().min(t + MEDIAN_REACH + 1)];
+            let mut window = [0.0; 2 * MEDIAN_REACH + 1];
             window[..near.len()].copy_from_slice(near);
             select(&mut window[..near.len()], near.len() / 2)
         });
         let jump = |y: &f64| if y.is_nan() { *y } else { y - medians.next().unwrap_or(0.0) };
-        jumps.extend(recording.output.iter().map(jump));
+        jumps.extend(recording.outputs.iter().map(jump));
     }
-    let (centre, spread) = output_bulk(task.data);
-    // A smooth signal is often its own running median, and those zeros say nothing of the noise.
-    let is_zero: Vec<bool> = jumps.iter().map(|&jump| jump == 0.0).collect();
-    let scale = task.refiner(&[]).problem.scale(&jumps, &either(&task.missing, &is_zero), 0);
-    let spikes = robust::flag(&jumps, &task.missing, 0.7 * scale.max(0.1 * spread));
-    let far: Vec<bool> =
-        task.measured.iter().map(|y| (y - centre).abs() > THRESHOLD * spread).collect();
-    let both = either(&spikes, &far);
+    // A sample that is its own running median says nothing of the noise.
+    let (bulk, mut moving) = (bulk(observations), observations.clone());
+    moving.weights =
+        without(&moving.weights, &Vec::from_iter(jumps.iter().map(|&jump| jump == 0.0)));
+    let scale = task.solver(&[]).problem.scale(&moving, &jumps, 0).max(LEAST_SPIKE * bulk.gain);
+    let spikes = flag(&jumps, &observations.weights, SUSPICION * scale);
+    let far = observations.values.iter().map(|&y| bulk.undo(y).abs() > THRESHOLD);
+    let both = either(&spikes, &Vec::from_iter(far));
     if both == spikes { vec![spikes] } else { vec![both, spikes] }
 }

@@ -4,37 +4,29 @@
 //! With few, the metric flattens along the creases, and the gap still falls geometrically
 //! (Lewis and Overton, 2013), provided that the line search asks only for weak Wolfe conditions.
 
-use super::basis::Basis;
 use super::ranking::Ranking;
-use super::table::{Table, add_scaled, dot};
+use super::table::Table;
+use super::tuning::*;
+use crate::data::quantile;
+use crate::linalg::{Basis, add_scaled, difference, dot};
 use crate::{Result, Runtime};
 
-/// The response is in units of its MAD, so its own quartiles are about half of this apart.
-const WIDEST_SPREAD: f64 = 4.0;
-/// A fresh metric is never smaller: residuals that tie on a crease would bring it to a halt.
-const NARROWEST_SPREAD: f64 = 1e-7;
-const MOST_CONCESSION: f64 = 1e-8;
-const SHORTEST_STEP: f64 = 1e-4;
-/// Wilcoxon's tau over the distance between the quartiles, for Gaussian noise.
-const TAU_PER_SPREAD: f64 = 0.76;
-
-/// One dispersion: that of the kept rows of a table, under one score a rank.
-pub struct Descent<'a> {
+/// That of the rows whose weight is 1, under one score a rank.
+pub struct Dispersion<'a> {
     pub table: &'a Table,
     pub basis: &'a Basis,
-    pub kept: &'a [f64],
+    pub weights: &'a [f64],
     pub scores: &'a [f64],
     /// The gap to the minimum that may remain, for each row, relative to the residuals' spread.
     pub tolerance: f64,
 }
 
-impl Descent<'_> {
+impl Dispersion<'_> {
     /// Takes `coef` from a start to the minimum, with the median residual as its intercept.
-    pub fn run(&self, coef: &mut [f64], runtime: &Runtime) -> Result<Ranking> {
-        let mut ranking = Ranking::new(self.kept);
-        let mut column = vec![0.0; self.table.padded()];
-        let mut rank_afresh = |coef: &[f64], ranking: &mut Ranking| {
-            self.table.residuals(coef, &mut column, runtime).map(|()| ranking.reset(&column))
+    pub fn minimise(&self, coef: &mut [f64], runtime: &Runtime) -> Result<Ranking> {
+        let mut ranking = Ranking::new(self.weights);
+        let rank_afresh = |coef: &[f64], ranking: &mut Ranking| {
+            ranking.reset(&self.table.residuals(coef, runtime)?, runtime)
         };
         // A start may lean on columns that these rows cannot tell from others.
         for null in self.basis.nulls.iter().rev() {
@@ -51,7 +43,7 @@ impl Descent<'_> {
         while !self.descend(coef, &mut ranking, runtime)? {
             rank_afresh(coef, &mut ranking)?;
         }
-        let median = ranking.median();
+        let median = quantile(&ranking.sorted, 0.5);
         coef[0] += median;
         ranking.sorted.iter_mut().for_each(|residual| *residual -= median);
         Ok(ranking)
@@ -77,43 +69,41 @@ impl Descent<'_> {
             Vec::from_iter(directions.iter().map(|direction| dot(direction, vector)))
         };
 
-        let (mut rates, mut row_scores) = (vec![0.0; table.padded()], vec![0.0; table.padded()]);
+        let (mut rates, mut row_scores) = (vec![0.0; table.rows()], vec![0.0; table.rows()]);
         let mut downhill = |ranking: &Ranking| {
             ranking.scatter(self.scores, &mut row_scores);
-            table.project(&row_scores, runtime)
+            table.columns.project(terms, &row_scores, runtime)
         };
         let mut pull = downhill(ranking)?;
         let mut settled = 0;
         for iteration in 0..1000 + 500 * terms {
             runtime.check()?;
             let mut before = along(&directions, &pull);
-            let promise = dot(&before, &before);
-            // Ties or sign scores make creases at any size, where the last digits cost too much.
-            let concession = (1e-10 * (count * iteration) as f64).powi(2).min(MOST_CONCESSION);
-            let gap = self.tolerance.max(concession) * ranking.spread().min(WIDEST_SPREAD);
+            let decrement = dot(&before, &before);
+            let gap = self.tolerance.max(concession(count, iteration))
+                * ranking.spread().min(WIDEST_SPREAD);
             let tolerance = count as f64 * gap.max(0.01 * rounding);
             // A long first step is Newton's. Among the creases, one short step proves little.
-            settled = if promise <= tolerance { settled + 1 } else { 0 };
-            if settled > (iteration / 8).min(3) || promise == 0.0 {
+            settled = if decrement <= tolerance { settled + 1 } else { 0 };
+            if settled > (iteration / 8).min(3) || decrement == 0.0 {
                 break;
             }
             let mut line = vec![0.0; terms];
             for (direction, &share) in directions.iter().zip(&before) {
                 add_scaled(&mut line, share, direction);
             }
-            table.combine(&line, &mut rates, runtime)?;
+            table.columns.combine(&line, &mut rates, runtime)?;
             ranking.aim(&rates);
-            let step = self.search_line(ranking, promise, runtime)?;
+            let step = self.search_line(ranking, decrement, runtime)?;
             ranking.accept();
             add_scaled(coef, step, &line);
-            let shrank = (NARROWEST_SPREAD..0.2 * unit).contains(&ranking.spread());
+            let shrank = (NARROWEST_SPREAD..SHRUNK * unit).contains(&ranking.spread());
             if shrank && iteration < 6 && count > 8 * terms {
                 return Ok(false);
             }
 
             pull = downhill(ranking)?;
-            let mut fall = before.clone();
-            add_scaled(&mut fall, -1.0, &along(&directions, &pull));
+            let fall = difference(&before, &along(&directions, &pull));
             if dot(&before, &fall) <= 0.0 {
                 break;
             }
@@ -126,16 +116,15 @@ impl Descent<'_> {
         Ok(true)
     }
 
-    /// A step that lowers the dispersion and flattens its slope, which starts at `-promise`.
+    /// A step that lowers the dispersion and flattens its slope, which starts at `-decrement`.
     /// If there is none, the last that was tried.
-    fn search_line(&self, ranking: &mut Ranking, promise: f64, runtime: &Runtime) -> Result<f64> {
+    fn search_line(&self, ranking: &mut Ranking, decrement: f64, runtime: &Runtime) -> Result<f64> {
         let (mut short, mut long, mut step) = (0.0, f64::INFINITY, 1.0);
         loop {
-            runtime.check()?;
-            let probe = ranking.probe(step, self.scores);
-            if probe.change > -1e-4 * step * promise {
+            let probe = ranking.probe(step, self.scores, runtime)?;
+            if probe.change > -WOLFE[0] * step * decrement {
                 long = step;
-            } else if probe.slope < -0.5 * promise {
+            } else if probe.slope < -WOLFE[1] * decrement {
                 short = step;
             } else {
                 return Ok(step);

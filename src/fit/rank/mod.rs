@@ -1,25 +1,25 @@
 //! Linear regression by a rank-based norm (Jaeckel's dispersion), with its standard errors.
 
-mod basis;
 mod descent;
 mod leverage;
 mod ranking;
 mod screen;
 mod start;
 mod table;
-mod tau;
+mod tuning;
 
-use descent::Descent;
+use descent::Dispersion;
 use screen::Screened;
-use table::{Table, dot};
-pub use tau::noise_scale;
+use table::Table;
 
-use crate::cost::scores::Scores;
-use crate::simd::sort::sort;
-use crate::{Result, Runtime, ensure};
+use crate::cost::{Scores, sign_tau, tau};
+use crate::data::kept;
+use crate::linalg::dot;
+use crate::simd::sort::sort_on;
+use crate::{Result, Runtime, ensure, require_memory};
 
-pub const MAX_ROWS: usize = 1_000_000_000;
-pub const MAX_FEATURES: usize = 2_000;
+const MAX_ROWS: usize = 1_000_000_000;
+const MAX_FEATURES: usize = 2_000;
 
 /// A fit, in the units of the data. Lists of parameters begin with the intercept.
 #[derive(Debug, PartialEq)]
@@ -55,46 +55,39 @@ pub fn fit(
         "a fit needs more rows than parameters, but X has n_samples={rows} for {features} \
          coefficients and an intercept"
     );
+    require_memory(rows * (features + 14) + 30 * features * features)?;
     let table = Table::new(x, y, runtime)?;
-    let mut screened = match high_breakdown {
+    let Screened { weights, basis, mut coef } = match high_breakdown {
         Some(seed) => Screened::new(&table, seed, runtime)?,
         None => Screened::keeping_all(&table, runtime)?,
     };
-    let Screened { kept, basis, coef } = &mut screened;
-    let (count, slopes) = (dot(kept, kept) as usize, basis.axes.len() - 1);
-    let by_rank = scores.table(count);
-    // Small fits go on to the last digits, which cost them little.
-    let tolerance = (1e-16 * (count * slopes * slopes) as f64).max(1e-14 * count as f64).min(1e-9);
-    let descent = Descent { table: &table, basis, kept, scores: &by_rank, tolerance };
-    let ranking = descent.run(coef, runtime)?;
-
-    runtime.check()?;
-    let sign_tau = tau::sign_tau(&ranking.sorted, slopes);
-    let tau = noise_scale(&ranking.sorted, scores, slopes);
-    runtime.check()?;
-    let responses = table.column(table.terms()).zip(&*kept).filter(|(_, kept)| **kept != 0.0);
-    let mut responses: Vec<f64> = responses.map(|(response, _)| response).collect();
-    runtime.check()?;
-    sort(&mut responses);
-    runtime.check()?;
+    let (count, slopes) = (dot(&weights, &weights) as usize, basis.axes.len() - 1);
+    let (by_rank, tolerance) = (scores.table(count), tuning::last_tolerance(count, slopes));
+    let dispersion =
+        Dispersion { table: &table, basis: &basis, weights: &weights, scores: &by_rank, tolerance };
+    let ranking = dispersion.minimise(&mut coef, runtime)?;
+    let (sign_tau, tau) =
+        (sign_tau(&ranking.sorted, slopes), tau(&ranking.sorted, scores, slopes, runtime)?);
+    let mut responses = kept(table.columns.column(table.terms()), &weights);
+    sort_on(&mut responses, runtime)?;
 
     let response = table.units[table.terms()];
-    let mut params = in_units(&table, coef);
-    params[0] += response.center;
+    let mut params = in_units(&table, &coef);
+    params[0] += response.shift;
     let (stderr, correlation) = uncertainty(&table, &basis.axes, sign_tau, tau, runtime)?;
     let aliased = basis.nulls.iter().map(|null| null.len() - 2).collect();
     let outliers = match high_breakdown {
-        Some(_) => kept[..rows].iter().map(|&kept| kept == 0.0).collect(),
-        None => screen::mark(&table, coef, &ranking, tau),
+        Some(_) => weights.iter().map(|&weight| weight == 0.0).collect(),
+        None => screen::mark(&table, &coef, &ranking, tau),
     };
     let fit = RankFit {
         params,
         stderr,
         correlation,
         aliased,
-        tau: tau * response.scale,
-        dispersion: ranking.dispersion(&by_rank) * response.scale,
-        null_dispersion: dot(&by_rank, &responses).max(0.0) * response.scale,
+        tau: tau * response.gain,
+        dispersion: dot(&by_rank, &ranking.sorted).max(0.0) * response.gain,
+        null_dispersion: dot(&by_rank, &responses).max(0.0) * response.gain,
         outliers,
     };
     let sums = [fit.tau, fit.dispersion, fit.null_dispersion];
@@ -107,11 +100,11 @@ pub fn fit(
 
 /// A mix of the table's columns as one of the data's, less the response's centre.
 fn in_units(table: &Table, mix: &[f64]) -> Vec<f64> {
-    let response = table.units[table.terms()].scale;
+    let response = table.units[table.terms()].gain;
     let mut params = vec![0.0; table.terms()];
     for (j, (&value, units)) in mix.iter().zip(&table.units).enumerate() {
-        params[j] += value * response / units.scale;
-        params[0] -= value * (units.center / units.scale) * response;
+        params[j] += value * response / units.gain;
+        params[0] -= value * (units.shift / units.gain) * response;
     }
     params
 }

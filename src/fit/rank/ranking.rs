@@ -1,7 +1,8 @@
 //! Residuals in sorted order, and how that order and the dispersion change along a line.
 
-use super::table::dot;
+use crate::data::central_range;
 use crate::simd::sort::argsort;
+use crate::{Result, Runtime};
 
 /// Insertion gives way to a full sort once it has made this many moves a residual.
 const MOVES: usize = 6;
@@ -29,18 +30,17 @@ pub struct Probe {
 }
 
 impl Ranking {
-    /// Over the rows whose entry of `kept` is not zero.
-    pub fn new(kept: &[f64]) -> Self {
-        let rows = (0..kept.len() as u32).filter(|&row| kept[row as usize] != 0.0).collect();
+    /// Over the rows whose weight is not zero.
+    pub fn new(weights: &[f64]) -> Self {
+        let rows = (0..weights.len() as u32).filter(|&row| weights[row as usize] != 0.0).collect();
         Self { rows, ..Self::default() }
     }
 
     /// Sorts new residuals, which come one for each row of the table.
-    pub fn reset(&mut self, residuals: &[f64]) {
+    pub fn reset(&mut self, residuals: &[f64], runtime: &Runtime) -> Result<()> {
         gather(residuals, &self.rows, &mut self.sorted);
         self.rates.resize(self.rows.len(), 0.0);
-        self.shift(0.0);
-        self.accept();
+        self.shift(0.0, runtime).map(|()| self.accept())
     }
 
     /// Sets the line, along which the fit at each row of the table grows at its entry of `rates`.
@@ -48,8 +48,8 @@ impl Ranking {
         gather(rates, &self.rows, &mut self.rates);
     }
 
-    pub fn probe(&mut self, step: f64, scores: &[f64]) -> Probe {
-        self.shift(step);
+    pub fn probe(&mut self, step: f64, scores: &[f64], runtime: &Runtime) -> Result<Probe> {
+        self.shift(step, runtime)?;
         // Only residuals that changed rank enter this sum, so a huge one costs it no precision.
         let (mut reordering, mut slope) = (0.0, 0.0);
         for (&origin, score) in self.origins.iter().zip(scores) {
@@ -57,7 +57,7 @@ impl Ranking {
             reordering += (score - scores[origin]) * self.sorted[origin];
             slope -= score * self.rates[origin];
         }
-        Probe { change: reordering + step * slope, slope }
+        Ok(Probe { change: reordering + step * slope, slope })
     }
 
     /// Moves to the point that was probed last.
@@ -72,32 +72,21 @@ impl Ranking {
         self.rows.iter().zip(scores).for_each(|(&row, &score)| out[row as usize] = score);
     }
 
-    pub fn dispersion(&self, scores: &[f64]) -> f64 {
-        dot(scores, &self.sorted).max(0.0)
-    }
-
-    pub fn median(&self) -> f64 {
-        let count = self.sorted.len();
-        self.sorted[(count - 1) / 2].midpoint(self.sorted[count / 2])
-    }
-
-    /// The distance between the quartiles, or between the nearest quantiles outside that differ.
+    /// About the distance between the quartiles.
     pub fn spread(&self) -> f64 {
-        let last = self.sorted.len() - 1;
-        let ranks = std::iter::successors(Some(last / 4), |&rank| (rank > 0).then_some(rank / 2));
-        let mut gaps = ranks.map(|rank| self.sorted[last - rank] - self.sorted[rank]);
-        gaps.find(|&gap| gap > 0.0).unwrap_or(0.0)
+        2.0 * central_range(&self.sorted)
     }
 
-    fn shift(&mut self, step: f64) {
+    fn shift(&mut self, step: f64, runtime: &Runtime) -> Result<()> {
         self.unsorted.clear();
         self.unsorted.extend(self.sorted.iter().zip(&self.rates).map(|(e, rate)| e - step * rate));
         self.tried.clone_from(&self.unsorted);
-        if insert_in_order(&mut self.tried, &mut self.origins) {
-            return;
+        runtime.check()?;
+        if !insert_in_order(&mut self.tried, &mut self.origins) {
+            argsort(&self.unsorted, &mut self.origins, runtime)?;
+            gather(&self.unsorted, &self.origins, &mut self.tried);
         }
-        argsort(&self.unsorted, &mut self.origins);
-        gather(&self.unsorted, &self.origins, &mut self.tried);
+        runtime.check()
     }
 }
 

@@ -12,7 +12,7 @@ use fearless_simd::prelude::*;
 
 use super::shuffle::Doubles;
 use super::{LANES, Vector};
-use crate::{Runtime, vectorized};
+use crate::{Result, Runtime, vectorized};
 pub use bins::{Bins, Tally};
 pub use network::WINDOW_ROWS;
 use threaded::PIECE;
@@ -74,11 +74,11 @@ fn largest<S: Simd>(simd: S, values: &[f64]) -> f64 {
 }
 
 /// The indices that sort `values`; ties keep their order. Takes at most 2^32 values.
-pub fn argsort(values: &[f64], order: &mut Vec<u32>) {
+pub fn argsort(values: &[f64], order: &mut Vec<u32>, runtime: &Runtime) -> Result<()> {
     order.clear();
     order.extend((0..values.len()).map(|index| index as u32));
     let mut keys = values.to_vec();
-    sort_indices(values, order, &mut keys);
+    sort_indices(values, order, &mut keys, runtime)
 }
 
 /// An integer that orders as `value` does.
@@ -92,11 +92,16 @@ fn ordinal(value: f64) -> u64 {
 ///
 /// The leading bits of a value and its index share one number, which the plain sort can move.
 /// Runs that those bits do not tell apart are sorted again, on the bits that follow.
-fn sort_indices(values: &[f64], order: &mut [u32], keys: &mut [f64]) {
+fn sort_indices(
+    values: &[f64],
+    order: &mut [u32],
+    keys: &mut [f64],
+    runtime: &Runtime,
+) -> Result<()> {
     /// With this bit and none above it, every key is a positive normal number.
     const NORMAL: u64 = 1 << 61;
     if keys.is_sorted() {
-        return;
+        return Ok(());
     }
     let index_bits = values.len().next_power_of_two().ilog2();
     let dropped = vectorized!(_simd => {
@@ -109,7 +114,7 @@ fn sort_indices(values: &[f64], order: &mut [u32], keys: &mut [f64]) {
         }
         dropped
     });
-    sort(keys);
+    sort_on(keys, runtime)?;
     for (index, key) in order.iter_mut().zip(&*keys) {
         *index = (key.to_bits() & ((1 << index_bits) - 1)) as u32;
     }
@@ -117,7 +122,7 @@ fn sort_indices(values: &[f64], order: &mut [u32], keys: &mut [f64]) {
     let neighbours = keys.iter().zip(&keys[1..]);
     if dropped == 0 || !vectorized!(_simd => neighbours.fold(false, |any, (a, b)| any | same(a, b)))
     {
-        return;
+        return Ok(());
     }
     let mut start = 0;
     for run in keys.chunk_by_mut(same) {
@@ -126,10 +131,11 @@ fn sort_indices(values: &[f64], order: &mut [u32], keys: &mut [f64]) {
             for (key, &index) in run.iter_mut().zip(&*order) {
                 *key = values[index as usize];
             }
-            sort_indices(values, order, run);
+            sort_indices(values, order, run, runtime)?;
         }
         start += run.len();
     }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -92,7 +92,7 @@ proptest! {
         let mut expected: Vec<u32> = (0..values.len() as u32).collect();
         expected.sort_by(|&a, &b| values[a as usize].partial_cmp(&values[b as usize]).unwrap());
         let mut order = vec![9];
-        argsort(&values, &mut order);
+        argsort(&values, &mut order, &crate::Runtime::new(Some(1))).unwrap();
         prop_assert_eq!(order, expected);
     }
 
@@ -117,7 +117,7 @@ proptest! {
     fn a_stray_nan_neither_hangs_nor_panics(mut values in awkward(5_000), step in 1..9usize) {
         values.iter_mut().step_by(step).for_each(|value| *value = f64::NAN);
         let mut order = Vec::new();
-        argsort(&values, &mut order);
+        argsort(&values, &mut order, &crate::Runtime::new(Some(1))).unwrap();
         order.sort_unstable();
         prop_assert!(order.into_iter().eq(0..values.len() as u32));
         median(&mut values.clone());

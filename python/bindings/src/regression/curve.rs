@@ -1,83 +1,73 @@
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
-use steadfit::fit::curve::{self, Settings, Start};
+use pyo3::types::PyDict;
+use steadfit::fit::curve::{self, Function, Settings};
+use steadfit::{Error, cost};
 
-use crate::boundary::{detached, elements, from_python, to_python};
+use crate::boundary::{attached, detached, elements, from_python, set_uncertainty, to_python};
 
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
-/// The parameters, their covariance, the residuals, the outliers and the cost.
-type Fit<'py> = (Array<'py, f64>, Array<'py, f64>, Array<'py, f64>, Array<'py, bool>, f64);
-
-/// One curve fit: a search, perhaps on a part of the data, and then a finish on all of it.
-#[pyclass(name = "CurveTask", module = "steadfit._core.regression")]
-pub struct Task {
-    settings: Settings,
-    start: Option<Start>,
+/// A Python `Formula`, which gives `samples` values.
+struct Formula {
+    object: Py<PyAny>,
+    samples: usize,
+    /// On a part of its data, `f` may fail through no fault of its own.
+    is_part: bool,
 }
 
-#[pymethods]
-impl Task {
-    #[new]
-    fn new(
-        samples: usize,
-        bounds: Vec<[f64; 2]>,
-        guess: Option<Vec<f64>>,
-        cost: &str,
-        reject_outliers: bool,
-        seed: u64,
-    ) -> PyResult<Self> {
-        let bounds = bounds.into_iter().map(Into::into).collect();
-        let cost = cost.parse().map_err(to_python)?;
-        let settings = Settings { bounds, guess, cost, reject_outliers, seed };
-        settings.check(samples).map_err(to_python)?;
-        Ok(Self { settings, start: None })
-    }
-
-    fn search(
-        &mut self,
-        py: Python,
-        function: Py<PyAny>,
-        y: PyReadonlyArray1<f64>,
-        x: Option<PyReadonlyArray1<f64>>,
-    ) -> PyResult<Vec<f64>> {
-        let (y, x) = (elements(&y)?, x.as_ref().map(elements).transpose()?);
-        let start = detached(py, Some(1), None, |runtime| {
-            curve::search(&mut calling(&function), y, x, &self.settings, runtime)
-        })?;
-        Ok(self.start.insert(start).params.clone())
-    }
-
-    fn finish<'py>(
-        &self,
-        py: Python<'py>,
-        function: Py<PyAny>,
-        y: PyReadonlyArray1<f64>,
-        x: Option<PyReadonlyArray1<f64>>,
-    ) -> PyResult<Fit<'py>> {
-        let start = self.start.as_ref().ok_or_else(|| PyValueError::new_err("search first"))?;
-        let (y, x) = (elements(&y)?, x.as_ref().map(elements).transpose()?);
-        let fit = detached(py, Some(1), None, |runtime| {
-            curve::finish(&mut calling(&function), y, x, start, &self.settings, runtime)
-        })?;
-        let [params, covariance, residuals] =
-            [fit.params, fit.covariance, fit.residuals].map(|values| values.into_pyarray(py));
-        Ok((params, covariance, residuals, fit.outliers.into_pyarray(py), fit.cost))
+impl Formula {
+    fn values(&self, py: Python, params: &[f64]) -> PyResult<Vec<f64>> {
+        let values: PyReadonlyArray1<f64> =
+            self.object.call1(py, (PyArray1::from_slice(py, params),))?.extract(py)?;
+        let values = elements(&values)?;
+        if values.len() != self.samples {
+            return Err(PyValueError::new_err("f must return one value for each entry of y"));
+        }
+        Ok(values.to_vec())
     }
 }
 
-fn calling(function: &Py<PyAny>) -> impl FnMut(&[f64], &mut [f64]) -> steadfit::Result<()> {
-    |params, output| {
-        Python::attach(|py| {
-            let values: PyReadonlyArray1<f64> =
-                function.call1(py, (PyArray1::from_slice(py, params),))?.extract(py)?;
-            let values = elements(&values)?;
-            if values.len() != output.len() {
-                return Err(PyValueError::new_err("f must return one value for each entry of y"));
-            }
-            output.copy_from_slice(values);
-            Ok(())
+impl Function for Formula {
+    fn call(&mut self, params: &[f64]) -> steadfit::Result<Vec<f64>> {
+        attached(|py| {
+            self.values(py, params).map_err(|error| {
+                let is_excused = self.is_part && error.is_instance_of::<PyException>(py);
+                if is_excused { Error::Invalid(error.to_string()) } else { from_python(error) }
+            })
         })
-        .map_err(from_python)
     }
+
+    fn on_samples(&mut self, rows: &[usize]) -> steadfit::Result<Option<Box<dyn Function>>> {
+        attached(|py| {
+            let object = self.object.call_method1(py, "part", (rows,)).map_err(from_python)?;
+            let part = Self { object, samples: rows.len(), is_part: true };
+            Ok(if part.object.is_none(py) { None } else { Some(Box::new(part) as Box<_>) })
+        })
+    }
+}
+
+/// The bounds, the guess, the cost, whether to reject outliers, and the seed.
+type SettingsSpec = (Vec<[f64; 2]>, Option<Vec<f64>>, String, bool, u64);
+
+#[pyfunction]
+pub fn fit_curve<'py>(
+    formula: Py<PyAny>,
+    y: PyReadonlyArray1<'py, f64>,
+    x: Option<PyReadonlyArray1<f64>>,
+    settings: SettingsSpec,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, y, x) = (y.py(), elements(&y)?, x.as_ref().map(elements).transpose()?);
+    let (bounds, guess, cost, reject_outliers, seed) = settings;
+    let (bounds, cost) = (bounds.into_iter().map(Into::into).collect(), cost::named(&cost));
+    let settings =
+        Settings { bounds, guess, cost: cost.map_err(to_python)?, reject_outliers, seed };
+    let formula = &mut Formula { object: formula, samples: y.len(), is_part: false };
+    let fit = detached(py, Some(1), None, |runtime| curve::fit(formula, y, x, &settings, runtime))?;
+    let fields = PyDict::new(py);
+    fields.set_item("params", fit.params.into_pyarray(py))?;
+    fields.set_item("residuals", fit.residuals.into_pyarray(py))?;
+    fields.set_item("outliers", fit.outliers.into_pyarray(py))?;
+    fields.set_item("cost", fit.cost)?;
+    set_uncertainty(&fields, fit.uncertainty)?;
+    Ok(fields)
 }

@@ -4,10 +4,11 @@ mod curve;
 mod rank;
 
 use pyo3::prelude::*;
+use strum::VariantNames;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("MAX_ROWS", steadfit::fit::rank::MAX_ROWS)?;
-    module.add_class::<curve::Task>()?;
+    module.add("SCORES", steadfit::cost::Scores::VARIANTS)?;
+    module.add_function(wrap_pyfunction!(curve::fit_curve, module)?)?;
     module.add_class::<rank::RankFit>()?;
     module.add_function(wrap_pyfunction!(rank::fit_rank, module)?)
 }

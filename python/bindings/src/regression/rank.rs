@@ -1,4 +1,5 @@
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use steadfit::fit::rank;
 
@@ -26,9 +27,9 @@ pub fn fit_rank(
     threads: Option<usize>,
 ) -> PyResult<RankFit> {
     let (x, y) = (elements(&x)?, elements(&y)?);
-    let fit = detached(py, threads, None, |runtime| {
-        rank::fit(x, y, scores.parse()?, high_breakdown, runtime)
-    })?;
+    let scores = scores.parse().map_err(|_| PyValueError::new_err("there are no such scores"))?;
+    let fit =
+        detached(py, threads, None, |runtime| rank::fit(x, y, scores, high_breakdown, runtime))?;
     Ok(RankFit {
         params: fit.params.into_pyarray(py).unbind(),
         stderr: fit.stderr.into_pyarray(py).unbind(),

@@ -1,0 +1,153 @@
+//! A fitted band with a stated coverage.
+
+use fearless_simd::prelude::*;
+
+use crate::data::{Affine, Features, Rows, at_rank, quantile, sorted, to_grid};
+use crate::linalg::{Columns, add_scaled};
+use crate::model::Network;
+use crate::noise::outliers::within;
+use crate::simd::math::exp;
+use crate::simd::{Buffer, LANES, load, store};
+use crate::{Result, Runtime, ensure, vectorized};
+
+/// After the inputs, a table has columns that only the log-scale sees: the centre, and how far
+/// the members of the centre disagree.
+pub const SPARE_COLUMNS: usize = 2;
+
+/// The centre and the log-scale are each the mean of some networks.
+#[derive(Clone, Debug)]
+pub struct Networks {
+    pub centre: Vec<Network>,
+    pub log_scale: Vec<Network>,
+    /// The usual distance between two members of the centre.
+    pub disagreement: f64,
+}
+
+/// A centre and a scale at every point, and limits in units of that scale.
+#[derive(Clone, Debug)]
+pub struct CoverageBand {
+    pub features: Features,
+    pub unit: Affine,
+    pub networks: Networks,
+    /// The log-scale is held within the values that it took in training.
+    pub log_scale_range: [f64; 2],
+    /// An outlier is outside the fences, and also farther from the centre than the tolerance.
+    pub fences: [f64; 2],
+    pub tolerance: f64,
+    pub coverage: f64,
+    /// The band. There is none if too few rows were regular.
+    pub limits: Option<[f64; 2]>,
+    pub regular_rows: usize,
+}
+
+pub fn mean(members: &[Buffer]) -> Buffer {
+    let mut sums = Buffer::zeros(members[0].len());
+    members.iter().for_each(|member| add_scaled(&mut sums, 1.0 / members.len() as f64, member));
+    sums
+}
+
+/// Fills the first spare column with the centre, its far values drawn in.
+pub fn show_centre(table: &mut Columns, centre: &[f64]) {
+    for (input, centre) in table.column_mut(table.count - 2).iter_mut().zip(centre) {
+        *input = 0.75 * centre / (1.0 + centre.abs() / 8.0);
+    }
+}
+
+/// Fills the second spare column. It is a mean over pairs, so that its expectation is the same
+/// for all members at a new row as for the few that left out a training row.
+pub fn show_disagreement(table: &mut Columns, members: &[Buffer], usual: f64) {
+    let column = table.column_mut(table.count - 1);
+    let pairs = members.len() - 1;
+    for pair in members.windows(2) {
+        for (input, (a, b)) in column.iter_mut().zip(pair[0].iter().zip(pair[1].iter())) {
+            *input += 2.0 * (((a - b).abs() / usual).min(16.0).sqrt() - 1.0) / pairs as f64;
+        }
+    }
+}
+
+/// Turns log-scales, with padding, into scales.
+pub fn to_scales(values: &mut [f64], [low, high]: [f64; 2]) {
+    vectorized!(simd => for at in (0..values.len()).step_by(LANES) {
+        store(exp(load(simd, values, at).max(low).min(high)), values, at);
+    });
+}
+
+impl CoverageBand {
+    /// Calls `result(row, centre, scale)`, in standard units, for every row.
+    fn map_rows<T: Clone + Default + Send>(
+        &self,
+        x: Rows,
+        runtime: &Runtime,
+        result: impl Fn(usize, f64, f64) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let Networks { centre, log_scale, disagreement } = &self.networks;
+        let nanos = centre.iter().chain(log_scale).map(Network::nanos_per_row).sum();
+        self.features.map_rows(x, SPARE_COLUMNS, nanos, runtime, |mut table, first, results| {
+            let evaluate = |networks: &[Network], table: &Columns| -> Result<Vec<Buffer>> {
+                networks.iter().map(|network| network.outputs(table, runtime)).collect()
+            };
+            let centres = evaluate(centre, &table)?;
+            let centre = mean(&centres);
+            show_centre(&mut table, &centre);
+            show_disagreement(&mut table, &centres, *disagreement);
+            let mut scale = mean(&evaluate(log_scale, &table)?);
+            to_scales(&mut scale, self.log_scale_range);
+            for (row, slot) in results.iter_mut().enumerate() {
+                *slot = result(first + row, centre[row], scale[row]);
+            }
+            Ok(())
+        })
+    }
+
+    /// The lower bound, the prediction and the upper bound. With no limits, all are the centre.
+    pub fn predict(&self, x: Rows, runtime: &Runtime) -> Result<Vec<[f64; 3]>> {
+        let [low, high] = self.limits.unwrap_or_default();
+        self.map_rows(x, runtime, |_, centre, scale| {
+            let [lower, upper] = [low, high].map(|limit| centre + limit * scale);
+            // Tied responses can sit right on a bound, and rounding must not put them outside.
+            let guard = 1e-9 * (1.0 + lower.abs().max(upper.abs()));
+            [lower - guard, centre.max(lower).min(upper), upper + guard]
+                .map(|y| self.unit.of(y).clamp(f64::MIN, f64::MAX))
+        })
+    }
+
+    pub fn outliers(&self, x: Rows, y: &[f64], runtime: &Runtime) -> Result<Vec<bool>> {
+        x.check_length(y)?;
+        self.map_rows(x, runtime, |row, centre, scale| {
+            let residual = to_grid(self.unit, y[row]) - centre;
+            !within(self.fences, residual / scale) && residual.abs() > self.tolerance
+        })
+    }
+
+    /// Fails if the regular training rows were too few to place the bounds.
+    pub fn require_bounds(&self) -> Result<()> {
+        let Self { limits, coverage, regular_rows, .. } = self;
+        let needed = (coverage / (1.0 - coverage) - 1e-6).ceil();
+        ensure!(
+            limits.is_some(),
+            "a coverage of {coverage} needs at least {needed} regular training rows, and this \
+             fit had {regular_rows}: fit again with more rows or a lower coverage"
+        );
+        Ok(())
+    }
+}
+
+/// The limits that hold the share `coverage` of new values like the `regular` ones, which are
+/// in order. They lean as far towards equal tails as the values can tell.
+pub fn conformal_limits(regular: &[f64], coverage: f64) -> Option<[f64; 2]> {
+    let count = regular.len() as f64;
+    let rank = coverage * (count + 1.0);
+    if regular.is_empty() || rank > count + 1e-9 {
+        return None;
+    }
+    let tail = (1.0 - coverage) / 2.0;
+    let blur = (tail * (1.0 - tail) / count).sqrt();
+    let error = |share| (quantile(regular, share + blur) - quantile(regular, share - blur)) / 2.0;
+    let lean = quantile(regular, tail).midpoint(quantile(regular, 1.0 - tail));
+    let variance = (error(tail).powi(2) + error(1.0 - tail).powi(2)) / 4.0;
+    // A lean within its own error is shrunk to nothing.
+    let middle = lean * (lean * lean / (lean * lean + 2.0 * variance).max(f64::MIN_POSITIVE));
+    let distances = sorted(regular.iter().map(|value| (value - middle).abs()));
+    let reach = at_rank(&distances, rank - 1.0);
+    Some([middle - reach, middle + reach])
+}

@@ -1,0 +1,93 @@
+//! The constants of `fit_curve`, with their reasons. Calls of the function are its cost.
+
+use crate::solve::Termination;
+
+/// A record of twice this many samples, or more, is searched on this many.
+pub const SEARCH_SAMPLES: usize = 2000;
+
+// Starts.
+
+/// The width of a Cauchy loss, as a multiple of a quantile of the errors' sizes.
+#[derive(Clone, Copy)]
+pub struct Bandwidth {
+    pub quantile: f64,
+    pub multiple: f64,
+}
+
+/// Robust descents take these in turn: the widest finds a narrow feature, and the narrowest
+/// survives the most outliers.
+pub const BANDWIDTHS: [Bandwidth; 3] = [
+    Bandwidth { quantile: 0.7, multiple: 1.5 },
+    Bandwidth { quantile: 0.5, multiple: 0.4 },
+    Bandwidth { quantile: 0.95, multiple: 2.0 },
+];
+/// The draws that a start is the best of. They grow as the easy starts fail.
+pub fn draws(genes: usize, round: usize) -> usize {
+    (2 + 2 * genes) * (1 + round.min(12) / 2)
+}
+/// A mutation draws at most this many neighbouring parameters again: one term of a formula.
+pub const MAX_MUTATED: usize = 3;
+/// One round in this many evolves its start, with this many calls for each gene.
+pub const EVOLVED_EVERY: usize = 8;
+pub const CALLS_PER_GENE: usize = 150;
+/// The reweightings that get the linear parameters past the outliers. They cost no calls.
+pub const REWEIGHTINGS: usize = 3;
+
+// Descents.
+
+/// A start descends in at most so many stages, so that its loss can narrow between them.
+pub const STAGES: usize = 30;
+pub const ROBUST_STAGE: Termination = Termination { steps: 5, tolerance: 1e-2 };
+pub const SQUARED_STAGE: Termination = Termination { steps: 5, tolerance: 1e-5 };
+/// A stage with over twice the best loss is dropped, unless it leaves less than this share.
+pub const CATCHING_UP: f64 = 0.9;
+/// The descent at the noise's own scale; and that of a fit with `HOPELESS` times the best scale.
+pub const POLISH: Termination = Termination { steps: 30, tolerance: 2e-3 };
+pub const TOKEN_POLISH: Termination = Termination { steps: 3, ..POLISH };
+pub const HOPELESS: f64 = 20.0;
+
+/// The last fit. Where a cost has corners, a tenth of a standard error is near enough.
+pub fn last_descent(is_smooth: bool, samples: usize) -> Termination {
+    Termination {
+        steps: 300,
+        tolerance: if is_smooth { 1e-13 } else { 1e-2 / samples.max(1000) as f64 },
+    }
+}
+
+// Comparing optima, and stopping.
+
+/// In a comparison, no residual counts for more than this many scales.
+pub const CAP: f64 = 5.0;
+/// Residuals below this share of the response are as good as none.
+pub const EXACT: f64 = 1e-10;
+/// The squared distance, in scales, within which two fits are one. Robust descents end sooner.
+pub fn same_fit(is_robust: bool, samples: usize) -> f64 {
+    if is_robust { 1.0 + 0.005 * samples as f64 } else { 0.05 }
+}
+/// Of two that are one, that nearer to the guess by this replaces the other.
+pub const NEARER: f64 = 0.1;
+/// With fewer samples, residuals cannot show that they hold no pattern.
+pub const ENOUGH_TO_JUDGE: usize = 30;
+/// With fewer for each parameter, the variance of the fit matters beside that of the noise.
+pub const AMPLE_SAMPLES: usize = 12;
+/// However poorly the fit predicts a sample, it excuses no more variance than this.
+pub const MAX_EXCUSE: f64 = 8.0;
+/// A curve that spans fewer scales than this may be a flat line through the signal.
+pub const LEAST_SPAN: f64 = 8.0;
+/// A sample with this leverage has a parameter to itself, as a pole gives it.
+pub const SPIKE_LEVERAGE: f64 = 0.99;
+
+/// The rounds with no better fit that end the search: few if the best one is convincing.
+pub fn patience(genes: usize, is_convincing: bool) -> usize {
+    if is_convincing { 4 + 2 * genes } else { 10 + 6 * genes }
+}
+pub fn max_rounds(genes: usize) -> usize {
+    100 + 20 * genes
+}
+
+// Linearity.
+
+/// Points to try before giving up on a parameter that has no effect, or no finite one.
+pub const PROBES: usize = 12;
+/// Where along a line its straightness is tested. No symmetry of a function would pass there.
+pub const BETWEEN: f64 = 0.382;

@@ -1,0 +1,70 @@
+//! The constants of the rank fit, with their reasons. The response is in units of its MAD.
+
+use crate::solve::{Settling, Termination};
+
+/// The rows that give a column its centre and scale.
+pub const UNIT_ROWS: usize = 255;
+
+// The high-breakdown start.
+
+/// The rows that the start is made on, and those that its many first tries are, for some terms.
+pub fn start_rows(terms: usize) -> [usize; 2] {
+    [2000 + 20 * terms, 200 + 8 * terms]
+}
+/// Enough exact fits to few rows that one has no outlier, as long as that is within reach.
+pub fn elemental_fits(terms: usize) -> usize {
+    (7 << terms.min(5)).min(200_000 / terms.pow(3))
+}
+/// The starts that go on from each stage of Fast-S, beyond an eighth of the exact fits at first.
+pub const FINALISTS: usize = 5;
+/// The stages: each has fewer starts and more steps.
+pub const STAGES: [Termination; 3] = [
+    Termination { steps: 2, tolerance: 1e-3 },
+    Termination { steps: 10, tolerance: 1e-3 },
+    Termination { steps: 30, tolerance: 1e-3 },
+];
+/// The descent from zero, which needs no luck, at any number of columns.
+pub const FROM_ZERO: Termination = Termination { steps: 50, tolerance: 1e-2 };
+/// The steps to an efficient fit, on which two starts are compared.
+pub const EFFICIENT: Termination = Termination { steps: 4, tolerance: 1e-4 };
+/// The scale of an exact fit.
+pub const LEAST_SCALE: f64 = 1e-14;
+/// Up to this share of far rows cannot change a start, and need none of their own.
+pub const FEW_FAR_ROWS: f64 = 0.02;
+
+// Leverage.
+
+/// A column with no more values than this holds categories, among which no row is far.
+pub const MAX_LEVELS: usize = 8;
+/// Half of the rows must be enough for a covariance matrix.
+pub const ROWS_PER_COLUMN: usize = 6;
+/// A far row exceeds this quantile of the Gaussian squared distance by `FAR_MARGIN`.
+pub const FAR_QUANTILE: f64 = 0.999;
+pub const FAR_MARGIN: f64 = 1.5;
+/// The first step concentrates half of the rows, and the others let it grow back.
+pub const CONCENTRATION_STEPS: usize = 4;
+
+// The descent.
+
+pub const SETTLING: Settling = Settling { rounds: 12, tolerance: 2e-3 };
+/// Fits that only judge rows need to be good to a small part of a standard error.
+pub const ROUGH: f64 = 0.003;
+/// The tolerance of the last fit. Small ones go on to the last digits, which cost them little.
+pub fn last_tolerance(rows: usize, slopes: usize) -> f64 {
+    (1e-16 * (rows * slopes * slopes) as f64).max(1e-14 * rows as f64).min(1e-9)
+}
+/// Ties or sign scores make creases at any size, where the last digits cost too much.
+pub fn concession(rows: usize, iteration: usize) -> f64 {
+    (1e-10 * (rows * iteration) as f64).powi(2).min(1e-8)
+}
+/// The response's own quartiles are about half of this apart, so a start beyond it is no use.
+pub const WIDEST_SPREAD: f64 = 4.0;
+/// A fresh metric is never smaller: residuals that tie on a crease would bring it to a halt.
+pub const NARROWEST_SPREAD: f64 = 1e-7;
+/// A metric is out of date once the residuals have shrunk to this share.
+pub const SHRUNK: f64 = 0.2;
+pub const SHORTEST_STEP: f64 = 1e-4;
+/// Wolfe's conditions: the least share of the promised fall, and the most of the slope that stays.
+pub const WOLFE: [f64; 2] = [1e-4, 0.5];
+/// Wilcoxon's tau over the distance between the quartiles, for Gaussian noise.
+pub const TAU_PER_SPREAD: f64 = 0.76;

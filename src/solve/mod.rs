@@ -1,0 +1,22 @@
+//! The steps that every fit shares: multistart, descent, the refit without outliers, covariance.
+
+mod covariance;
+mod damping;
+mod descent;
+mod free_run;
+mod multistart;
+mod problem;
+mod projection;
+mod refit;
+
+pub use covariance::{Uncertainty, error_scale};
+pub use damping::Damping;
+pub use descent::{Solver, Termination, is_within};
+pub use free_run::{EARLY, Experiment, FreeRun};
+pub use multistart::{Multistart, Progress, Verdict, multistart};
+pub use problem::{Point, Problem};
+pub use projection::solve_linear;
+pub use refit::{Settling, reject_and_refit};
+
+#[cfg(test)]
+mod tests;
