@@ -1,7 +1,8 @@
-"""The Python layer imports one way only, counting imports for types and those inside functions."""
+"""Both layers import one way only, counting imports for types and those inside functions."""
 
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -78,3 +79,34 @@ def test_a_fit_loads_without_scikit_learn():
 def test_the_names_of_the_package():
     assert {"identify", "OE", "Fit", "load", "DE"} <= set(sf.__all__) <= set(dir(sf))
     assert not hasattr(sf, "identfy") and not hasattr(sf, "_models")
+
+
+CORE = Path(__file__).parents[1] / "src"
+
+
+def rust_sources(folder):
+    """The text of each file that is not a test, without its comments."""
+    for path in folder.rglob("*.rs"):
+        if path.stem != "tests":
+            yield path, re.sub("//.*", "", path.read_text("utf-8").partition("#[cfg(test)]")[0])
+
+
+def test_a_folder_of_the_core_imports_only_those_before_it():
+    order = re.findall(r"mod (\w+);", (CORE / "lib.rs").read_text("utf-8"))
+    assert order.index("solve") < order.index("fit")
+    for path, text in rust_sources(CORE):
+        own = path.relative_to(CORE).parts[0].removesuffix(".rs")
+        used = set(re.findall(r"crate::(\w+)", text)) & set(order)
+        assert own == "lib" or used <= set(order[: order.index(own) + 1]), path
+
+
+def test_no_fit_imports_another():
+    assert not [path for path, text in rust_sources(CORE / "fit") if "crate::fit" in text]
+
+
+def test_the_files_of_a_folder_form_no_circle():
+    sorter = graphlib.TopologicalSorter()
+    for path, text in rust_sources(CORE):
+        siblings = {path.with_stem(name) for name in re.findall(r"super::(\w+)", text)}
+        sorter.add(path, *(each for each in siblings if each.exists() and path.stem != "mod"))
+    assert len(list(sorter.static_order())) > 100

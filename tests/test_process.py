@@ -65,13 +65,10 @@ def test_a_daemon_thread_lets_the_process_exit(call):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-SHORT_OF_MEMORY = """
+WITH_SPARE = """
 import pickle, resource
 import numpy.random  # To load a library takes memory too.
 import numpy as np, steadfit as sf
-
-def first(rows):
-    return rows[:, 0] + 0.0
 
 def with_spare(megabytes, call):
     used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
@@ -84,6 +81,10 @@ def with_spare(megabytes, call):
         return False
     finally:
         resource.setrlimit(resource.RLIMIT_AS, before)
+"""
+SEARCH = """
+def first(rows):
+    return rows[:, 0] + 0.0
 
 def start():
     return sf.{search}.start({space}, rng=0)
@@ -115,5 +116,31 @@ print(with_spare(2, lambda: sf.DE(population=10**6).start([(0, 1)] * 20)))
     ],
 )
 def test_a_search_raises_memory_error_until_there_is_enough(search, space):
-    done = python(SHORT_OF_MEMORY.format(search=search, space=space))
+    done = python(WITH_SPARE + SEARCH.format(search=search, space=space))
     assert (done.returncode, done.stdout, done.stderr) == (0, "False\n", "")
+
+
+FIT = """
+x = np.random.default_rng(0).normal(size=1_000_000)
+y = 2 * x + x[::-1] + 30 * (np.arange(len(x)) % 9 == 0)
+
+def fit(x, y):
+    {call}
+
+fit(x[:200], y[:200])
+print(next(step > 0 for step in range(25) if with_spare(int(2 * 1.3**step), lambda: fit(x, y))))
+"""
+FITS = {
+    "identify": "sf.identify(x, y, sf.OE(2, 1), rng=0, threads=1).simulate(x, y[:9])",
+    "published": "sf.identify(x, y, sf.FIR(2), search=sf.DE(generations=1), refine=False, threads=1)",
+    "rank": "sf.RankRegressor(n_jobs=1).fit(x[:, None], y)",
+    "curve": "sf.fit_curve(lambda x, a, b: a * x + b, x, y, rng=0)",
+    "band": "sf.IntervalRegressor(n_jobs=1).fit(x[:, None], y).predict_interval(x[:, None])",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
+@pytest.mark.parametrize("name", FITS)
+def test_a_fit_raises_memory_error_until_there_is_enough(name):
+    done = python(WITH_SPARE + FIT.format(call=FITS[name]))
+    assert (done.returncode, done.stdout, done.stderr) == (0, "True\n", "")
