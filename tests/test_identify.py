@@ -337,3 +337,30 @@ def test_mistakes_are_named(change, message):
     u, y, _ = log()
     with pytest.raises((ValueError, TypeError), match=message):
         sf.identify(**{"u": u, "y": y, "model": OE, **change})
+
+
+def test_the_history_is_the_cost_of_the_search_and_then_of_the_fit():
+    u, y, _ = log(length=300, share=0)
+    fit = sf.identify(u, y + np.random.default_rng(0).normal(size=300), OE, rng=0)
+    assert fit.history[-1] == fit.cost and len(set(fit.history)) > 1
+    # The search leaves suspects out, so its cost can be below that of the fit to all.
+    spiky = y + np.random.default_rng(0).standard_t(2, size=300)
+    fit = sf.identify(u, spiky, OE, reject_outliers=False, rng=0)
+    assert fit.history[-2] < fit.history[-1] == fit.cost
+
+
+def test_a_simulation_never_echoes_its_measured_start():
+    u, y, _ = log(length=400, share=0)
+    fit = sf.identify(u, lfilter([0] * 9 + [1], [1], y), sf.OE(2, 2, 10), rng=0)
+    start = fit.simulate(u)[200:230] + np.random.default_rng(0).normal(0, 0.01, 30)
+    simulated = fit.simulate(u[200:], y0=start)
+    assert not np.isclose(simulated[:30], start, rtol=0, atol=1e-9).any()
+    assert_allclose(simulated[12:], fit.simulate(u)[212:], atol=0.03)
+
+
+def test_a_first_sample_that_the_unknown_past_explains_has_no_residual():
+    u = np.random.default_rng(0).normal(size=700)
+    y = lfilter([0] * 20 + [1], [1], u) + np.random.default_rng(1).normal(0, 0.01, 700)
+    fit = sf.identify(u[100:], y[100:], sf.FIR(1, delay=20), rng=0)
+    assert np.isnan(fit.residuals[:20]).sum() >= 18 and np.isfinite(fit.residuals[20:]).all()
+    assert not (fit.residuals == 0).any() and not fit.outliers[:20].any()

@@ -36,7 +36,9 @@ class Model:
     def simulate(
         self, fixed: Sequence[float], u: Floats, first: Floats, summary: _SignalSummary
     ) -> Floats: ...
-    def signal_summary(self, params: Sequence[float], recordings: _Recordings) -> _SignalSummary: ...
+    def signal_summary(
+        self, params: Sequence[float], recordings: _Recordings
+    ) -> _SignalSummary: ...
 
 def choose(
     recordings: _Recordings,

@@ -28,7 +28,6 @@ class RankFit:
 def fit_rank(
     x: Floats, y: Floats, scores: str, high_breakdown: int | None, threads: int | None
 ) -> RankFit: ...
-
 def fit_curve(
     formula: object,
     y: Floats,

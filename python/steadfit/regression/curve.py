@@ -164,7 +164,9 @@ def fit_curve(
     settings = (limits.tolist(), guess, cost, reject, seed_from(rng))
     formula = Formula(f, x, len(y), sigma)
     with np.errstate(all="ignore"):
-        found = core.fit_curve(formula, y if sigma is None else y / sigma, formula.series(), settings)
+        found = core.fit_curve(
+            formula, y if sigma is None else y / sigma, formula.series(), settings
+        )
         if sigma is not None:
             found["residuals"] *= sigma
     fitted = len(y) - np.count_nonzero(missing | found["outliers"])

@@ -17,7 +17,6 @@ from .._report import as_label, draw_residuals, draw_samples, new_figure, summar
 from .._settings import one_of, whole_number
 
 
-
 class DropTest(NamedTuple):
     """The drop-in-dispersion test of the hypothesis that some coefficients are all zero.
 

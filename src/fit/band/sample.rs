@@ -143,10 +143,10 @@ impl<'a> Sample<'a> {
         }
         let fences = fences(&shape);
         let tolerance = self.tolerance();
-        let mut regular: Vec<bool> = (self.residuals().zip(values))
-            .map(|(residual, value)| within(fences, value) || residual.abs() <= tolerance)
+        let mut regular: Vec<bool> = (self.residuals().zip(&values))
+            .map(|(residual, &value)| within(fences, value) || residual.abs() <= tolerance)
             .collect();
-        readmit(&self.table, self.inputs(), &mut regular, self.runtime)?;
+        readmit(&self.table, self.inputs(), &values, &mut regular, self.runtime)?;
         self.regular = (0..self.rows()).filter(|&row| regular[row]).collect();
         Ok(fences)
     }

@@ -12,8 +12,9 @@ use crate::cost::Cost;
 use crate::data::Recording;
 use crate::model::{Model, System};
 use crate::search::{self, Batch, Method, Objective, Outcome, Stop};
+use crate::simd::LANES;
 use crate::solve::is_within;
-use crate::{Result, Runtime, ensure};
+use crate::{Result, Runtime, ensure, require_memory};
 
 /// The budget and the tolerance of a search that states no number of generations.
 const EVALS_PER_PARAM: usize = 2000;
@@ -31,6 +32,11 @@ pub fn search(
 ) -> Result<Outcome> {
     let count = model.n_params();
     ensure!(count > 0, "the model has no parameters to search");
+    // Each thread holds the errors of one candidate, or under feedback of eight, and sorts them.
+    let samples: usize = data.iter().map(|recording| recording.len).sum();
+    let held = if model.n_states() > 0 { LANES + 2 } else { 3 };
+    let threads = runtime.threads_for((samples * LANES) as f64).min(LANES);
+    require_memory(samples * (model.inputs + 1 + held * threads))?;
     let ranges =
         model.nodes.iter().flat_map(|node| node.params.clone().map(|_| node.kernel.gene_range()));
     let space = bounds.map_or_else(|| ranges.collect(), <[_]>::to_vec);
