@@ -132,7 +132,8 @@ print(next(step > 0 for step in range(25) if with_spare(int(2 * 1.3**step), lamb
 """
 FITS = {
     "identify": "sf.identify(x, y, sf.OE(2, 1), rng=0, threads=1).simulate(x, y[:9])",
-    "published": "sf.identify(x, y, sf.FIR(2), search=sf.DE(generations=1), refine=False, threads=1)",
+    "published": "sf.identify(x, y, sf.FIR(2), search=sf.DE(generations=1), refine=False, "
+    "threads=1)",
     "rank": "sf.RankRegressor(n_jobs=1).fit(x[:, None], y)",
     "curve": "sf.fit_curve(lambda x, a, b: a * x + b, x, y, rng=0)",
     "band": "sf.IntervalRegressor(n_jobs=1).fit(x[:, None], y).predict_interval(x[:, None])",

@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING
 from ._core import __version__ as __version__
 
 if TYPE_CHECKING:
+    from ._estimates import Band as Band
     from ._load import load as load
+    from ._noise import Noise as Noise
     from ._norm import wilcoxon_norm as wilcoxon_norm
+    from ._report import FitWarning as FitWarning
     from .identification import *  # noqa: F403
     from .intervals import EnvelopeRegressor as EnvelopeRegressor
     from .intervals import IntervalRegressor as IntervalRegressor
@@ -22,8 +25,11 @@ if TYPE_CHECKING:
 else:
     # Names load on first use, so that only those who use scikit-learn wait for it.
     _EXPORTS = {
+        "._estimates": "Band",
         "._load": "load",
+        "._noise": "Noise",
         "._norm": "wilcoxon_norm",
+        "._report": "FitWarning",
         ".intervals": "EnvelopeRegressor IntervalRegressor",
         ".optimize": "DE GA Result Run differential_evolution",
         ".regression.curve": "Curve fit_curve",

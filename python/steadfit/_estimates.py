@@ -1,13 +1,37 @@
 """The base of every result that has parameters with standard errors."""
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ._arrays import Flags, Floats
 from ._report import table
 from ._settings import real_number
+
+
+class Band(NamedTuple):
+    """Values with limits.
+
+    Attributes:
+        center: The estimates.
+        lower: Their lower limits.
+        upper: Their upper limits.
+    """
+
+    center: Any
+    lower: Any
+    upper: Any
+
+
+def covariance_of(stderr: Floats, correlation: Floats | float) -> Floats:
+    """The covariance matrix. Terms that do not correlate have none, even if one is infinite."""
+    with np.errstate(all="ignore"):
+        covariance: Floats = stderr[:, None] * correlation * stderr
+        infinite = np.isinf(stderr)
+        covariance[(infinite[:, None] | infinite) & (correlation == 0)] = 0
+        np.fill_diagonal(covariance, stderr**2)
+    return covariance
 
 
 class Terms(NamedTuple):
@@ -39,15 +63,20 @@ class Estimates:
         """
         return self._intervals(level)[self._PARAMS]
 
-    def _intervals(self, level: float) -> Floats:
-        """Student's intervals, one `(low, high)` row a term."""
+    def _quantile(self, level: float) -> float:
+        """How many standard errors Student's interval reaches."""
         from scipy.special import stdtrit
 
-        terms = self._terms()
+        freedom = max(self._terms().freedom, 1)
         if real_number(level, "level", 0, 1) in (0, 1):
             raise ValueError(f"level must lie strictly between 0 and 1; got {level}")
+        return float(stdtrit(freedom, 0.5 + 0.5 * level))
+
+    def _intervals(self, level: float) -> Floats:
+        """One `(low, high)` row a term."""
+        terms = self._terms()
         with np.errstate(over="ignore"):
-            reach = stdtrit(max(terms.freedom, 1), 0.5 + 0.5 * level) * terms.stderr
+            reach = self._quantile(level) * terms.stderr
             return np.column_stack([terms.values - reach, terms.values + reach])
 
     def _pvalues(self) -> Floats:
@@ -58,14 +87,6 @@ class Estimates:
         with np.errstate(all="ignore"):
             t = np.abs(terms.values / terms.stderr)
         return np.asarray(2 * stdtr(max(terms.freedom, 1), -t))
-
-    def _covariance_from(self, correlation: Floats | float) -> Floats:
-        """The covariance of the terms, given the correlations between them."""
-        stderr = self._terms().stderr
-        with np.errstate(all="ignore"):
-            covariance: Floats = stderr[:, None] * correlation * stderr
-            np.fill_diagonal(covariance, stderr**2)
-        return covariance
 
     def _estimates_table(self) -> list[str]:
         """Lines of text: a heading, and one line a term."""

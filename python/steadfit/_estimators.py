@@ -2,15 +2,19 @@
 
 import os
 from abc import ABCMeta, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state, check_X_y, validate_data
 
-from ._arrays import Flags, Floats, as_floats, require_finite
+from ._arrays import MAX_VALUES, Flags, Floats, as_floats, as_vector, require_finite
 from ._core import kernels
 from ._format import document
+from ._frames import Category, encode
 from ._settings import seed_from, thread_count
 
 
@@ -24,11 +28,28 @@ def _is_plain(values: Any, ndim: int) -> bool:
     return kernels.is_plain_and_finite(values) and values.ndim == ndim
 
 
+def checked_weights(weights: Any, rows: int) -> Floats | None:
+    """`sample_weight` as an array of our own."""
+    if weights is None:
+        return None
+    weights = np.full(rows, weights) if np.isscalar(weights) else weights
+    values = require_finite(as_vector(weights, "sample_weight"), "sample_weight").copy()
+    if len(values) != rows:
+        raise ValueError(f"sample_weight has {len(values)} entries for {rows} rows")
+    if values.min() < 0 or values.max() == 0:
+        raise ValueError("sample_weight must not be negative, and not all weights may be zero")
+    return values
+
+
 class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: ignore[misc]
     """A regressor that validates by scikit-learn's rules, and saves as a model file."""
 
     #: The kind that a model file names.
     _KIND: ClassVar[str]
+
+    #: Whether it takes sparse X, and the columns of X that held labels.
+    _TAKES_SPARSE: ClassVar[bool] = False
+    _categories: Sequence[Category] = ()
 
     n_jobs: Any
     random_state: Any
@@ -37,6 +58,11 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "outliers_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._TAKES_SPARSE
+        return tags
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fits the model, and finds the outliers among the rows.
@@ -54,14 +80,19 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
             ValueError: if a value is NaN or infinite, a setting is out of range, or the rows are
                 too few for the model.
         """
-        try:
+        with self._fitting():
             self._fit(X, y)
+        return self
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        try:
+            yield
         except BaseException:
             # Otherwise the old fit would answer under the new columns' names.
             for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
                 delattr(self, name)
             raise
-        return self
 
     @abstractmethod
     def _fit(self, X: Any, y: Any) -> None:
@@ -75,20 +106,38 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
         """Finite C-ordered X and y. `reset` records X's columns; otherwise they must match."""
         if not reset:
             check_is_fitted(self)
-        if _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y):
+        if _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y) and not self._categories:
             validate_data(self, X, reset=reset, skip_check_array=True)
             return as_floats(X, "X"), as_floats(y, "y")
-        X, y = validate_data(
-            self, _unmasked(X, "X"), _unmasked(y, "y"), reset=reset, y_numeric=True
-        )
+        y, rules = _unmasked(y, "y"), {"y_numeric": True, "accept_sparse": self._sparse_formats()}
+        if self._categories:
+            X, y = check_X_y(self._encoded(X, reset), y, estimator=self, **rules)
+        else:
+            X, y = validate_data(self, _unmasked(X, "X"), y, reset=reset, **rules)
+        if issparse(X):
+            if X.shape[0] * X.shape[1] > MAX_VALUES:
+                raise ValueError(f"X has shape {X.shape}, and the limit is {MAX_VALUES:,} cells")
+            X = X.toarray()
         return require_finite(as_floats(X, "X"), "X"), require_finite(as_floats(y, "y"), "y")
 
-    def _checked_rows(self, X: Any) -> Floats:
-        """Finite C-ordered X, with the columns that `fit` saw."""
+    def _checked_rows(self, X: Any) -> Any:
+        """Finite X, C-ordered or sparse, with the columns that `fit` saw."""
         check_is_fitted(self)
-        plain = _is_plain(X, 2)
-        X = validate_data(self, _unmasked(X, "X"), reset=False, skip_check_array=plain)
+        if self._categories:
+            return self._encoded(X, reset=False)
+        plain, formats = _is_plain(X, 2), self._sparse_formats()
+        X = _unmasked(X, "X")
+        X = validate_data(self, X, reset=False, skip_check_array=plain, accept_sparse=formats)
+        if issparse(X):
+            return X
         return as_floats(X, "X") if plain else require_finite(as_floats(X, "X"), "X")
+
+    def _sparse_formats(self) -> str | bool:
+        return self._TAKES_SPARSE and "csr"
+
+    def _encoded(self, X: Any, reset: bool) -> Floats:
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return encode(X, self._feature_names(), self._categories)
 
     def _threads(self) -> int | None:
         """`n_jobs` for the core. As in joblib, -2 leaves one core free, -3 two, and so on."""

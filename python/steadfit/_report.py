@@ -1,5 +1,7 @@
 """The parts that every summary and plot is made of. Our own text is ASCII, to suit any pipe."""
 
+import sys
+import warnings
 from collections.abc import Container, Sequence
 from functools import partial
 from typing import Any
@@ -11,6 +13,19 @@ from ._display import pyplot
 
 #: With more points than this, they are small and drawn as pixels, to keep files light.
 CROWD = 2000
+
+
+class FitWarning(UserWarning):
+    """The data cannot decide something. The message names the cause, and what would settle it."""
+
+
+def warn(notes: Sequence[str]) -> None:
+    """Gives one warning for all `notes`, if there are any, at the user's line."""
+    frame, level = sys._getframe(), 1
+    while notes and frame.f_back and frame.f_globals["__name__"].startswith("steadfit."):
+        frame, level = frame.f_back, level + 1
+    if notes:
+        warnings.warn(" ".join(notes), FitWarning, stacklevel=level)
 
 
 class Summary(str):

@@ -42,6 +42,10 @@ impl Cost for Absolute {
         tau_of_errors(errors, Scores::Sign, fitted, runtime)
     }
 
+    fn smooth_width(&self) -> f64 {
+        Scores::Sign.smooth_width()
+    }
+
     fn of_lanes(&self, rows: &mut [[f64; LANES]], _: &Runtime) -> Result<[f64; LANES]> {
         Ok(self.sum_by_lane(rows))
     }

@@ -2,8 +2,9 @@
 
 use fearless_simd::prelude::*;
 
-use super::separable::{Separable, map};
+use super::separable::Separable;
 use super::traits::{Counts, Loss};
+use crate::simd::map;
 use crate::simd::{Vector, all_finite};
 use crate::{Result, Runtime, vectorized};
 

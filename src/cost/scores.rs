@@ -33,6 +33,17 @@ impl Scores {
         }
     }
 
+    /// The width, in deviations of normal noise, of the pseudo-Huber loss that is about as
+    /// efficient there.
+    pub fn smooth_width(self) -> f64 {
+        match self {
+            Self::Normal => 3.0,
+            Self::Wilcoxon => 1.3,
+            Self::Bent | Self::BentRight | Self::BentLeft => 0.7,
+            Self::Sign => 0.25,
+        }
+    }
+
     /// The scores of `count > 1` ranks. They sum to zero, and their squares to `count + 1`.
     pub fn table(self, count: usize) -> Vec<f64> {
         let mut scores = Vec::from_iter(positions(count).map(|share| self.at(share).0));

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::traits::{Counts, or_infinity};
-use crate::simd::{LANES, Vector, load, store, sum_lanes};
+use crate::simd::{LANES, Vector, load, load_padded, sum_lanes};
 use crate::vectorized;
 
 /// Separate sums, enough to hide the latency of an addition.
@@ -21,30 +21,6 @@ pub trait Separable: Sized {
     fn sum_by_lane(&self, rows: &[[f64; LANES]]) -> [f64; LANES] {
         vectorized!(simd => sum_rows(simd, self, rows).to_array()).map(or_infinity)
     }
-}
-
-/// Eight values from `at` on, with zeros past the end.
-#[inline(always)]
-fn load_padded<S: Simd>(simd: S, values: &[f64], at: usize) -> Vector<S> {
-    if at + LANES <= values.len() {
-        return load(simd, values, at);
-    }
-    Vector::from_fn(simd, |lane| values.get(at + lane).copied().unwrap_or(0.0))
-}
-
-/// `function` of each error. It has to be `#[inline(always)]`.
-#[inline(always)]
-pub fn map<S: Simd>(
-    simd: S,
-    errors: &[f64],
-    function: impl Fn(Vector<S>) -> Vector<S>,
-) -> Vec<f64> {
-    let mut values = vec![0.0; errors.len().next_multiple_of(LANES)];
-    for at in (0..errors.len()).step_by(LANES) {
-        store(function(load_padded(simd, errors, at)), &mut values, at);
-    }
-    values.truncate(errors.len());
-    values
 }
 
 #[simd]

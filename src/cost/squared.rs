@@ -35,6 +35,10 @@ impl Cost for Squared {
         Ok((self.sum(&errors, None) / (errors.len() - fitted) as f64).sqrt())
     }
 
+    fn smooth_width(&self) -> f64 {
+        f64::INFINITY
+    }
+
     fn degree(&self) -> i32 {
         2
     }

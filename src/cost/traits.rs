@@ -1,5 +1,6 @@
 //! What a loss and a cost have to provide.
 
+use super::scores::Scores;
 use crate::simd::LANES;
 use crate::{Result, Runtime};
 
@@ -23,6 +24,11 @@ pub trait Cost: Loss {
     /// The scale that turns the inverse of `J'J` into the covariance of this cost's estimate,
     /// from more than `fitted` errors.
     fn error_scale(&self, errors: Vec<f64>, fitted: usize, runtime: &Runtime) -> Result<f64>;
+
+    /// The width, in deviations of the noise, of the pseudo-Huber loss that is most like it.
+    fn smooth_width(&self) -> f64 {
+        Scores::Wilcoxon.smooth_width()
+    }
 
     /// The power of the errors' unit that the value carries.
     fn degree(&self) -> i32 {

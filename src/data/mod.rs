@@ -14,6 +14,6 @@ pub use order::{
     MEDIAN_MAGNITUDE, at_rank, central_range, median_magnitude, mode, quantile, range, sorted,
 };
 pub use recording::Recording;
-pub use subsample::{excerpt, sample_of, stratified, thinned};
-pub use ties::{Ties, quantum};
+pub use subsample::{excerpt, picked, representatives, sample_of, stratified, thinned};
+pub use ties::{Pile, Ties, quantum};
 pub use units::{Affine, Extent, FARTHEST};

@@ -1,12 +1,14 @@
 //! Parts of a long record that can stand for the whole.
 
-use super::observations::repeated;
+use super::observations::{is_mask, repeated};
 use super::recording::Recording;
 use super::units::Extent;
 use crate::simd::all_finite;
 
 /// More samples than this add nothing to a scale.
 const ENOUGH: usize = 1 << 14;
+/// A row with under this share of the typical weight is light.
+const LIGHT: f64 = 0.1;
 
 /// At most `count` rising indices below `len`: one from each equal stretch, at a place that
 /// wanders, so that no period in the data aliases.
@@ -41,6 +43,38 @@ pub fn sample_of(values: &[f64], weights: &[f64]) -> Vec<f64> {
         sample.retain(|value| value.is_finite());
     }
     sample
+}
+
+pub fn picked(values: &[f64], rows: &[usize]) -> Vec<f64> {
+    rows.iter().map(|&row| values[row]).collect()
+}
+
+/// About `limit` rising rows at most, to stand for those that have a weight. A light row is taken
+/// less often. A heavy one is repeated only `with_copies`, since a copy tells nothing new of a
+/// continuous response.
+pub fn representatives(weights: &[f64], with_copies: bool, limit: usize) -> Vec<usize> {
+    let mut rows = Vec::from_iter((0..weights.len()).filter(|&row| weights[row] > 0.0));
+    if !is_mask(weights) {
+        let total: f64 = weights.iter().sum();
+        let typical = weights.iter().map(|weight| weight / total * weight).sum::<f64>();
+        let share = |&row: &usize| match with_copies {
+            true => weights[row],
+            false => (weights[row] / (LIGHT * typical)).min(1.0),
+        };
+        let shares = Vec::from_iter(rows.iter().map(share));
+        let gain = (limit as f64 / shares.iter().sum::<f64>()).min(1.0);
+        let (mut copies, mut due) = (Vec::new(), 0.5);
+        for (&row, share) in rows.iter().zip(shares) {
+            due += gain * share;
+            copies.resize(due as usize, row);
+        }
+        rows = copies;
+    }
+    if rows.len() <= limit {
+        rows
+    } else {
+        stratified(rows.len(), limit).map(|at| rows[at]).collect()
+    }
 }
 
 /// The stretches of `data` in which the inputs move most, of about `budget` measurements in all,

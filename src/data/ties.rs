@@ -3,7 +3,9 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
+use super::features::SAMPLE;
 use super::order::sorted;
+use super::subsample::representatives;
 
 /// The step between the levels of counts or coarse readings, or zero if `sorted` are not such.
 /// Most of them may tie, which does not make a flat line exact.
@@ -15,34 +17,69 @@ pub fn quantum(sorted: &[f64]) -> f64 {
     if coarse && even { least } else { 0.0 }
 }
 
-#[derive(Clone, Copy)]
+/// At least this share of the other responses lie on one side of a floor or a ceiling.
+const ONE_SIDED: f64 = 0.7;
+/// Fewer other responses than this are strays from a constant, which is no pile.
+const MIN_OTHERS: usize = 5;
+
+#[derive(Clone, Copy, Default)]
 pub struct Ties {
     /// The step that the responses are rounded to, or zero.
     pub step: f64,
-    /// A value, such as zero or a sensor's limit, that a tenth or more of unrounded rows share.
-    pub pile: Option<f64>,
+    pub pile: Option<Pile>,
+    /// Whether most responses are whole numbers, and not negative.
+    pub are_counts: bool,
     seed: u64,
+}
+
+/// A value, such as zero or a sensor's limit, that a tenth or more of the responses share. If they
+/// are rounded, it is also their floor or their ceiling.
+#[derive(Clone, Copy)]
+pub struct Pile {
+    pub value: f64,
+    /// 1 for a floor, -1 for a ceiling, and else 0.
+    pub side: f64,
 }
 
 impl Ties {
     /// `responses` are in order.
     pub fn of(responses: &[f64], seed: u64) -> Self {
         let runs = Vec::from_iter(responses.chunk_by(|a, b| a == b).filter(|run| run.len() > 1));
-        let tied: usize = runs.iter().map(|run| run.len()).sum();
+        let (count, tied) = (responses.len(), runs.iter().map(|run| run.len()).sum::<usize>());
         let steps = sorted(runs.windows(2).map(|pair| pair[1][0] - pair[0][0]));
-        let rounded = 4 * tied > 3 * responses.len() && !steps.is_empty();
-        Self {
-            step: if rounded { steps[(steps.len() - 1) / 2] } else { 0.0 },
-            pile: (runs.iter().max_by_key(|run| run.len()))
-                .filter(|run| !rounded && 10 * run.len() > responses.len().max(40))
-                .map(|run| run[0]),
-            seed,
-        }
+        let step = steps.get(steps.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
+        // The one gap between a floor and a code for lost readings is no step.
+        let recurs = steps.iter().filter(|&&other| (other - step).abs() < 0.01 * step).count() > 1;
+        let is_rounded = 4 * tied > 3 * count && (recurs || step == 1.0);
+        let pile = runs.iter().max_by_key(|run| run.len()).and_then(|run| {
+            let (value, others) = (run[0], count - run.len());
+            let below = responses.partition_point(|&y| y < value) as f64 / others as f64;
+            let side = f64::from(1.0 - below >= ONE_SIDED) - f64::from(below >= ONE_SIDED);
+            let is_large = 10 * run.len() > count.max(40) && others >= MIN_OTHERS;
+            (is_large && (side != 0.0 || !is_rounded)).then_some(Pile { value, side })
+        });
+        let whole = responses.iter().filter(|&&y| y >= 0.0 && (y as u64) as f64 == y).count();
+        let step = if is_rounded { step } else { 0.0 };
+        Self { step, pile, are_counts: 4 * whole >= 3 * count, seed }
+    }
+
+    /// Of the responses that have a weight, by a sample of them.
+    pub fn among(responses: &[f64], weights: &[f64]) -> Self {
+        let rows = representatives(weights, true, SAMPLE);
+        Self::of(&sorted(rows.iter().map(|&row| responses[row])), 0)
+    }
+
+    pub fn is_in_pile(&self, response: f64) -> bool {
+        self.pile.is_some_and(|pile| pile.value == response)
+    }
+
+    /// A number within a half of zero that is as good as random, but the same for a row each time.
+    pub fn jitter(&self, row: usize) -> f64 {
+        SplitMix64::seed_from_u64(self.seed.wrapping_add(row as u64)).random::<f64>() - 0.5
     }
 
     /// Noise that spreads a row's rounded response over its step.
     pub fn blur(&self, row: usize) -> f64 {
-        let mut rng = SplitMix64::seed_from_u64(self.seed.wrapping_add(row as u64));
-        self.step * (rng.random::<f64>() - 0.5)
+        self.step * self.jitter(row)
     }
 }

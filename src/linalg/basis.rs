@@ -4,6 +4,7 @@ use faer::Mat;
 
 use super::cholesky::Cholesky;
 use super::columns::Columns;
+use super::normal::NormalEquations;
 use super::vector::{add_scaled, dot};
 use crate::{Error, Result, Runtime};
 
@@ -12,7 +13,6 @@ const DOUBTFUL: f64 = 1e-7;
 /// Below this share, it knows nothing of what is left of a column.
 const UNRESOLVED: f64 = 1e-13;
 const MAX_PASSES: usize = 3;
-const ROUNDING: f64 = 64.0 * f64::EPSILON;
 
 /// Gram-Schmidt from left to right, by repeated Cholesky factorisations (CholeskyQR).
 pub struct Basis {
@@ -25,19 +25,20 @@ pub struct Basis {
 }
 
 impl Basis {
-    /// Of the first columns, which the response follows. `magnitudes` has the size of the values
-    /// that each was made from, whose rounding it shares. The first column is the constant.
+    /// The share of its size by which rounding may have changed a column.
+    pub const ROUNDING: f64 = 64.0 * f64::EPSILON;
+
+    /// Of the first `count` columns, which the response follows. Given their products,
+    /// `uncertainty` tells the length of the error in each.
     pub fn new(
         columns: &Columns,
-        magnitudes: &[f64],
+        count: usize,
+        uncertainty: impl Fn(&NormalEquations, usize) -> f64,
         weights: &[f64],
         runtime: &Runtime,
     ) -> Result<Self> {
-        let count = magnitudes.len();
         let mut normal = columns.gram(count, weights, runtime)?;
-        let rounding =
-            |j: usize| ROUNDING * (normal.at(j, j).sqrt() + normal.at(0, 0).sqrt() * magnitudes[j]);
-        let noise = Vec::from_iter((0..count).map(rounding));
+        let noise = Vec::from_iter((0..count).map(|j| uncertainty(&normal, j)));
         let projections = normal.gradient().to_vec();
         let unit = |j| Vec::from_iter((0..=j).map(|i| f64::from(i == j)));
         let (mut axes, mut nulls) = (Vec::from_iter((0..count).map(unit)), Vec::new());
@@ -73,9 +74,13 @@ impl Basis {
         Ok(Self { axes, nulls, least_squares })
     }
 
-    /// The variance of the fit at a row, relative to that of the noise.
-    pub fn leverage(&self, row: &[f64]) -> f64 {
-        self.axes.iter().map(|axis| dot(axis, row).powi(2)).sum()
+    /// Takes the same `mix` of the weighted rows without the columns that add nothing.
+    pub fn avoid_nulls(&self, mix: &mut [f64]) {
+        for null in self.nulls.iter().rev() {
+            let last = null.len() - 1;
+            add_scaled(mix, -mix[last] / null[last], null);
+            mix[last] = 0.0;
+        }
     }
 
     /// Whether the weighted rows say what to predict at a row.

@@ -7,7 +7,7 @@ use fearless_simd_macros::simd;
 
 use super::gram::add_gram;
 use super::normal::NormalEquations;
-use super::vector::{add_scaled, dot};
+use super::vector::{add_scaled, dot, multiply};
 use crate::simd::{Buffer, LANES, Vector, load, store};
 use crate::{Result, Runtime, vectorized};
 
@@ -95,6 +95,17 @@ impl Columns {
             vectorized!(simd => combine_rows(simd, self, share * SHARE, mix, sums));
             Ok(())
         })
+    }
+
+    /// The mixes of the columns that `mixes` list, each row times its gain if there are `gains`,
+    /// and then a column of zeros.
+    pub fn mixed(&self, mixes: &[Vec<f64>], gains: &[f64], runtime: &Runtime) -> Result<Self> {
+        let mut mixed = Self::zeros(self.rows, mixes.len() + 1);
+        mixed.fill(mixes.len(), 1.0 + 0.1 * self.count as f64, runtime, |k, rows, cells| {
+            vectorized!(simd => combine_rows(simd, self, rows.start, &mixes[k], cells));
+            multiply(cells, gains.get(rows).unwrap_or(&[]));
+        })?;
+        Ok(mixed)
     }
 
     /// The product of `values` with each of the first `count` columns.

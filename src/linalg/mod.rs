@@ -12,7 +12,7 @@ pub use cholesky::Cholesky;
 pub use columns::{BLOCK, Columns, UNROLL, padded, sum_over_panels};
 pub use gram::add_gram;
 pub use normal::NormalEquations;
-pub use vector::{add_scaled, difference, dot, from_reflections, max_magnitude};
+pub use vector::{add_scaled, difference, dot, from_reflections, max_magnitude, multiply, product};
 
 #[cfg(test)]
 mod tests;

@@ -85,7 +85,14 @@ fn a_basis_is_orthonormal_on_powers_of_years_and_finds_the_redundant_columns() {
             .for_each(|(t, cell)| *cell = function(year(t)));
     }
     let runtime = Runtime::new(Some(1));
-    let basis = Basis::new(&columns, &[1.0; 7], &weights, &runtime).unwrap();
+    let basis = Basis::new(
+        &columns,
+        7,
+        |gram, j| Basis::ROUNDING * gram.at(j, j).sqrt(),
+        &weights,
+        &runtime,
+    )
+    .unwrap();
     assert_eq!(Vec::from_iter(basis.nulls.iter().map(|null| null.len() - 1)), [2, 4]);
     let products = columns.gram_of(&basis.axes, &weights, &runtime).unwrap();
     assert!((0..5).all(|i| (0..5).all(|j| (products.at(i, j) - f64::from(i == j)).abs() < 1e-4)));

@@ -42,6 +42,18 @@ pub fn add_scaled(vector: &mut [f64], factor: f64, other: &[f64]) {
     vector.iter_mut().zip(other).for_each(|(value, other)| *value += factor * other);
 }
 
+#[inline]
+pub fn multiply(vector: &mut [f64], factors: &[f64]) {
+    vector.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+}
+
+/// A copy of `vector`, times as many `factors` as there are.
+pub fn product(vector: &[f64], factors: &[f64]) -> Vec<f64> {
+    let mut product = vector.to_vec();
+    multiply(&mut product, factors);
+    product
+}
+
 pub fn difference(left: &[f64], right: &[f64]) -> Vec<f64> {
     left.iter().zip(right).map(|(a, b)| a - b).collect()
 }

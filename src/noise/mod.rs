@@ -1,11 +1,20 @@
-//! What residuals say of the noise: its scale, its colour in time, and which are outliers.
+//! What residuals say of the noise: its scale and how that varies, its ties, its colour in time,
+//! and which are outliers.
 
 mod colour;
+mod evidence;
+mod likelihood;
+mod model;
 pub mod outliers;
 mod scale;
+mod selection;
+mod variation;
 
-pub use colour::{autoregression, has_pattern};
+pub use colour::{autocovariances, autoregression, coloured, has_pattern};
+pub use evidence::{Evidence, Residuals, Source, beyond_rounding};
+pub use model::{Description, Noise};
 pub use scale::{THRESHOLD, active_scale, location_and_scale, m_scale, scale};
+pub use variation::{Law, Variation};
 
 #[cfg(test)]
 mod tests;

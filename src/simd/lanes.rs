@@ -45,6 +45,30 @@ pub fn store<S: Simd>(vector: Vector<S>, values: &mut [f64], at: usize) {
     vector.store_slice(&mut values[at..at + LANES]);
 }
 
+/// Eight values from `at` on, with zeros past the end.
+#[inline(always)]
+pub fn load_padded<S: Simd>(simd: S, values: &[f64], at: usize) -> Vector<S> {
+    if at + LANES <= values.len() {
+        return load(simd, values, at);
+    }
+    Vector::from_fn(simd, |lane| values.get(at + lane).copied().unwrap_or(0.0))
+}
+
+/// `function` of each value. It has to be `#[inline(always)]`.
+#[inline(always)]
+pub fn map<S: Simd>(
+    simd: S,
+    values: &[f64],
+    function: impl Fn(Vector<S>) -> Vector<S>,
+) -> Vec<f64> {
+    let mut results = vec![0.0; values.len().next_multiple_of(LANES)];
+    for at in (0..values.len()).step_by(LANES) {
+        store(function(load_padded(simd, values, at)), &mut results, at);
+    }
+    results.truncate(values.len());
+    results
+}
+
 /// Adds the lanes in one order on every instruction set.
 #[inline(always)]
 pub fn sum_lanes<S: Simd>(vector: Vector<S>) -> f64 {

@@ -8,7 +8,9 @@ pub mod math;
 pub mod shuffle;
 pub mod sort;
 
-pub use lanes::{Buffer, LANES, Vector, all_finite, level, level_name, load, store, sum_lanes};
+pub use lanes::{
+    Buffer, LANES, Vector, all_finite, level, level_name, load, load_padded, map, store, sum_lanes,
+};
 
 /// Runs an expression with `simd` bound to the best instruction set that we may use.
 #[macro_export]

@@ -8,6 +8,7 @@ mod multistart;
 mod problem;
 mod projection;
 mod refit;
+mod sandwich;
 
 pub use covariance::{Uncertainty, error_scale};
 pub use damping::Damping;
@@ -16,7 +17,8 @@ pub use free_run::{EARLY, Experiment, FreeRun};
 pub use multistart::{Multistart, Progress, Verdict, multistart};
 pub use problem::{Point, Problem};
 pub use projection::solve_linear;
-pub use refit::{Settling, reject_and_refit};
+pub use refit::{Settling, refit_under_noise, reject_and_refit};
+pub use sandwich::{Design, Rows, Spread, errors_and_correlations};
 
 #[cfg(test)]
 mod tests;

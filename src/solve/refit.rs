@@ -2,10 +2,11 @@
 
 use super::descent::{Solver, Termination};
 use super::problem::{Point, Problem};
-use crate::Result;
 use crate::cost::Cost;
 use crate::data::{repeated, without};
+use crate::noise::{Evidence, Noise, Residuals};
 use crate::simd::sort::median;
+use crate::{Result, Runtime};
 
 /// When refits end.
 #[derive(Clone, Copy)]
@@ -16,6 +17,7 @@ pub struct Settling {
 }
 
 const SETTLING: Settling = Settling { rounds: 5, tolerance: 5e-4 };
+const UNDER_NOISE: Settling = Settling { rounds: 8, tolerance: 2e-3 };
 
 /// `refit` fits under some weights, which are zero at the outliers. It gives the weights that its
 /// fit calls for, and whether all else has settled. Returns the weights of the last fit, and those
@@ -35,6 +37,27 @@ pub fn reject_and_refit(
     }
     let (next, _) = refit(&weights)?;
     Ok([weights, next])
+}
+
+/// Models the noise and refits under it, in turns, from the `first` model. Returns that of the last
+/// fit. Without `reject`, no row is an outlier.
+pub fn refit_under_noise(
+    evidence: &Evidence,
+    first: Noise,
+    reject: bool,
+    runtime: &Runtime,
+    mut refit: impl FnMut(&mut Noise) -> Result<Residuals>,
+) -> Result<Noise> {
+    let (weights, mut models) = (first.weights.clone(), vec![first]);
+    reject_and_refit(weights, UNDER_NOISE, |_| {
+        let mut noise = models.pop().expect("each round leaves the next one's");
+        let residuals = refit(&mut noise)?;
+        let next = noise.next(evidence, &residuals, reject, runtime)?;
+        let result = (next.weights.clone(), next.is_like(&noise));
+        models = vec![noise, next];
+        Ok(result)
+    })?;
+    Ok(models.swap_remove(0))
 }
 
 impl<P: Problem> Solver<'_, P> {

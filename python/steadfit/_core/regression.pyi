@@ -1,36 +1,29 @@
-from typing import Any, final
+from typing import Any
 
 from .._arrays import Flags, Floats
 
-__all__ = ["SCORES", "RankFit", "fit_curve", "fit_rank"]
+__all__ = ["NOISES", "SCORES", "dispersion", "fit_curve", "fit_rank", "relative_scales"]
 
+NOISES: list[str]
 SCORES: list[str]
 
-@final
-class RankFit:
-    @property
-    def params(self) -> Floats: ...
-    @property
-    def stderr(self) -> Floats: ...
-    @property
-    def correlation(self) -> Floats: ...
-    @property
-    def aliased(self) -> list[int]: ...
-    @property
-    def tau(self) -> float: ...
-    @property
-    def dispersion(self) -> float: ...
-    @property
-    def null_dispersion(self) -> float: ...
-    @property
-    def outliers(self) -> Flags: ...
-
 def fit_rank(
-    x: Floats, y: Floats, scores: str, high_breakdown: int | None, threads: int | None
-) -> RankFit: ...
+    x: Floats,
+    y: Floats,
+    weights: Floats | None,
+    scores: str,
+    high_breakdown: int | None,
+    threads: int | None,
+) -> dict[str, Any]: ...
+def dispersion(
+    residuals: Floats, weights: Floats | None, left_out: Flags, scores: str
+) -> float: ...
 def fit_curve(
     formula: object,
     y: Floats,
-    x: Floats | None,
-    settings: tuple[list[list[float]], list[float] | None, str, bool, int],
+    is_complex: bool,
+    sigma: Floats | None,
+    predictors: list[Floats],
+    settings: tuple[list[list[float]], list[float] | None, str, bool, str, int],
 ) -> dict[str, Any]: ...
+def relative_scales(variation: dict[str, Any], sources: list[Floats]) -> Floats: ...

@@ -20,8 +20,8 @@ def _marked(places: list[Any], length: int, name: str) -> Flags:
 
 
 def _from_1(kind: str, content: dict[str, Any]) -> None:
-    """Each kind had its own form of mask, a `Fit` had no covariance, and NaN was not allowed in a
-    rank regression's standard errors."""
+    """Each kind had its own form of mask, and a `Fit` had no covariance. A rank regression had no
+    categories, weights or model of its noise, and no NaN in its standard errors."""
     if kind == "Fit":
         content["covariance"] = None
         content["outliers"] = _marked(content["outliers"], len(content["residuals"]), "an outlier")
@@ -30,6 +30,9 @@ def _from_1(kind: str, content: dict[str, Any]) -> None:
     if kind == "RankRegressor":
         rows = whole_number(fitted.pop("rows"), "rows", 1, _MAX_ROWS_IN_1)
         fitted["outliers"] = _marked(fitted["outliers"], rows, "an outlier")
+        left_out = int(fitted["outliers"].sum()) if content["settings"]["high_breakdown"] else 0
+        fitted["freedom"] = rows - left_out - len(fitted["params"]) + len(fitted["aliased"])
+        fitted |= {"categories": [], "noise": None, "notes": [], "weights": None}
         for column in fitted.pop("aliased"):
             place = 1 + whole_number(column, "aliased", 0, len(fitted["stderr"]) - 2)
             fitted["stderr"][place] = "nan"

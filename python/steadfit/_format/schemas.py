@@ -33,6 +33,16 @@ _FIT = Record(
     outliers=Mask("samples"),
 )
 
+_NOISE = Record(
+    kind=_TEXT,
+    scale=Numbers(finite=False, low=0),
+    varies_with=ListOf(_TEXT),
+    step=OrNull(Numbers(low=0)),
+    pile=OrNull(Numbers()),
+    correlation=Numbers(low=-1, high=1),
+    misfit=Exactly(bool),
+)
+
 
 def _settings(names: str, **more: Field) -> Record:
     return Record(**dict.fromkeys(names.split(), Field()), **more)
@@ -43,7 +53,7 @@ def _estimator(settings: Record, **fitted: Field) -> Record:
         settings=settings,
         n_features=Length("features"),
         feature_names=OrNull(ListOf(_TEXT, "features")),
-        fitted=Record(**fitted, outliers=Mask()),
+        fitted=Record(**fitted, outliers=Mask("rows")),
     )
 
 
@@ -51,9 +61,14 @@ SCHEMAS = {
     "Fit": _FIT,
     "RankRegressor": _estimator(
         _settings("scores high_breakdown random_state n_jobs"),
-        params=Numbers("features+1"),
-        stderr=Numbers("features+1", finite=False, low=0),
-        correlation=Numbers("features+1", "features+1", low=-1, high=1),
+        categories=ListOf(Record(column=Field(), levels=ListOf(_TEXT), shares=Numbers(None))),
+        params=Numbers("terms"),
+        stderr=Numbers("terms", finite=False, low=0),
+        correlation=Numbers("terms", "terms", low=-1, high=1),
+        freedom=Field(),
+        noise=OrNull(_NOISE),
+        notes=ListOf(_TEXT),
+        weights=OrNull(Numbers("rows", low=0)),
         tau=Numbers(low=0),
         dispersion=Numbers(low=0),
         null_dispersion=Numbers(low=0),

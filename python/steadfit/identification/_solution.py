@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Flags, Floats
-from .._estimates import Estimates, Terms
+from .._estimates import Estimates, Terms, covariance_of
 from .._labels import numbered, unused
 from ._models import Block, Model, wired
 from ._signals import Log
@@ -83,7 +83,7 @@ class Solution(Estimates):
 
         The other entries are NaN after a search alone, and in a fit from a file of version 1.
         """
-        whole = self._covariance_from(math.nan) if self._covariance is None else self._covariance
+        whole = covariance_of(self._terms().stderr, math.nan) if self._covariance is None else self._covariance
         return whole[self._PARAMS, self._PARAMS].copy()
 
     @property

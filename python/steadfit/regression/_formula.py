@@ -1,23 +1,29 @@
 """A user's function with its x, in the form that the core calls."""
 
-import inspect
+import datetime
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from .._arrays import Floats, as_floats
-from .._labels import is_frame
-from ._domain import is_domain_error
+from .._frames import columns_of
+from .._labels import is_frame, name_of
 
 Function = Callable[..., Any]
+#: How `f` takes x: as floats, with a frame's integers left whole, or one number at a time.
+Manner: TypeAlias = Literal["floats", "integers", "numbers"]
 
 
-def as_predictors(x: Any) -> Any:
+def as_predictors(x: Any, manner: Manner = "floats") -> Any:
     """Numbers as a read-only array of our own. As in SciPy, other objects pass as they are."""
-    is_series = hasattr(x, "__array__") and not is_frame(x)
-    is_records = getattr(getattr(x, "dtype", None), "names", None) is not None
-    if is_records or not (is_series or isinstance(x, list | tuple | range | int | float)):
+    if is_frame(x):
+        return _widened(x, int if manner == "integers" else float)
+    is_sequence = isinstance(x, list | tuple | range | int | float)
+    if isinstance(x, list) and x and isinstance(x[0], datetime.date | np.datetime64):
+        x = np.array(x, dtype="datetime64")
+    kind = getattr(getattr(x, "dtype", None), "kind", "f")
+    if kind in "Vc" or not (is_sequence or hasattr(x, "__array__")) or _are_times(x):
         return x
     array = as_floats(x, "x").copy()
     # A function that wrote to x would spoil every later call.
@@ -25,73 +31,110 @@ def as_predictors(x: Any) -> Any:
     return array
 
 
-def parameter_names(f: Function, count: int | None) -> tuple[str, ...]:
-    """The names of the parameters after x. Without a `count`, the signature must give it."""
-    try:
-        listed = list(inspect.signature(f).parameters.values())
-    except (TypeError, ValueError):
-        listed = []
-    names = [p.name for p in listed if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)][1:]
-    open_ended = not listed or any(p.kind is p.VAR_POSITIONAL for p in listed)
-    if count is None:
-        if open_ended or not names:
-            raise ValueError(
-                "the signature of f does not show its parameters: write it as f(x, a, b, ...), "
-                "or give p0, or one pair of bounds for each"
-            )
-        return tuple(names)
-    needed = sum(p.name in names and p.default is p.empty for p in listed)
-    if count < needed or (count > len(names) and not open_ended):
-        raise ValueError(f"f takes the parameters {names}, but p0 or bounds has {count} entries")
-    return tuple(names[:count]) + tuple(f"p{j}" for j in range(len(names), count))
+def _are_times(x: Any) -> bool:
+    return str(getattr(x, "dtype", "")).lower().startswith(("date", "timedelta", "duration"))
+
+
+def _widened(frame: Any, kind: type) -> Any:
+    """Narrow integers overflow in a power, and silently."""
+    whole = [c.name for c in columns_of(frame) if str(c.dtype).lower().startswith(("int", "uint"))]
+    convert = frame.astype if hasattr(type(frame), "astype") else frame.cast
+    return convert(dict.fromkeys(whole, kind)) if whole else frame
+
+
+def numeric_columns(x: Any, size: int) -> dict[str, Floats]:
+    """By name, the parts of x that are one number or time for each of `size` samples."""
+    if is_frame(x):
+        named = {str(column.name): column for column in columns_of(x)}
+    elif isinstance(x, np.ndarray) and x.ndim == 2 and x.size > size and size in x.shape:
+        named = {f"x[{j}]": row for j, row in enumerate(x if x.shape[1] == size else x.T)}
+    else:
+        named = {name_of(x, "x"): x} if hasattr(x, "dtype") else {}
+    columns = {}
+    for name, column in named.items():
+        values = np.ravel(getattr(column, "values", column) if _are_times(column) else column)
+        if values.dtype.kind in "Mm":
+            values = (values - values[0]) / np.timedelta64(1, "s")
+        if values.dtype.kind in "fiub" and len(values) == size:
+            columns[name] = np.where(np.isfinite(values), values, 0.0).astype(float, copy=False)
+    return columns
+
+
+def evaluate(f: Function, x: Any, params: Floats, manner: Manner) -> Any:
+    if manner == "numbers":
+        return np.reshape([f(each, *params) for each in x.ravel().tolist()], x.shape)
+    return f(x, *params)
+
+
+def in_parts(values: Any, name: str) -> Floats:
+    """The real parts of some numbers, and then their imaginary parts."""
+    values = np.asanyarray(values)
+    return np.stack([as_floats(values.real, name), as_floats(values.imag, name)])
 
 
 class Formula:
-    """Maps an array of parameters to one float a sample, divided by `sigma`, and counts calls."""
+    """Maps an array of parameters to one float a sample, or two if they are complex."""
 
-    def __init__(self, f: Function, x: Any, size: int, sigma: Floats | None) -> None:
-        self.f, self.x, self.shape, self.sigma = f, x, (size,), sigma
+    def __init__(self, f: Function, x: Any, size: int, is_complex: bool) -> None:
+        self.f, self.given, self.x = f, x, as_predictors(x)
+        self.shape, self.is_complex = (size,), is_complex
+        self.manner: Manner = "floats"
         self.calls = 0
         self.parts: list[Formula] = []
+        #: The latest error that ruled a point out, and the call that raised it.
+        self.error: Exception | None = None
+        self.error_call = 0
 
     def __call__(self, params: Floats) -> Floats:
         self.calls += 1
         try:
-            values = self.f(self.x, *params)
-        except (ArithmeticError, ValueError) as error:
-            if isinstance(error, ValueError) and not is_domain_error(error):
+            values = evaluate(self.f, self.x, params, self.manner)
+        except (ArithmeticError, ValueError, TypeError, IndexError) as error:
+            if self.calls == 1 and self._finds_another_manner(params, error):
+                return self(params)
+            if isinstance(error, TypeError | IndexError):
                 raise
-            return np.full(self.shape, np.nan)
+            self.error, self.error_call = error, self.calls
+            values = complex(np.nan, np.nan) if self.is_complex else np.nan
         plain = type(values) is np.ndarray and values.dtype == float and values.flags.carray
-        if not (plain and values.shape == self.shape):
-            values = self._converted(values)
-        result: Floats = values if self.sigma is None else values / self.sigma
-        return result
+        if plain and values.shape == self.shape and not self.is_complex:
+            return np.asarray(values)
+        return self._converted(values)
+
+    def _finds_another_manner(self, params: Floats, error: Exception) -> bool:
+        is_series = isinstance(self.x, np.ndarray) and self.x.shape == self.shape
+        if isinstance(error, ArithmeticError) or not (is_series or is_frame(self.x)):
+            return False
+        manner: Manner = "numbers" if is_series else "integers"
+        x = as_predictors(self.given, manner)
+        try:
+            self.calls += 1
+            evaluate(self.f, x, params, manner)
+        except Exception as other:
+            # Only a function that got past the form of x can fail in another way on its values.
+            if not isinstance(other, ArithmeticError | ValueError) or str(other) == str(error):
+                return False
+        self.x, self.manner = x, manner
+        return True
 
     def _converted(self, values: Any) -> Floats:
         if values is None:
             raise TypeError("f returned None; it must return one value for each entry of y")
-        array = as_floats(values, "the result of f")
-        if array.ndim == 0:
-            return np.full(self.shape, array)
-        if array.squeeze().shape not in (self.shape, ()) or array.size != self.shape[0]:
+        name = "the result of f"
+        parts = in_parts(values, name) if self.is_complex else as_floats(values, name)[None]
+        if parts.ndim == 1:
+            return parts.repeat(self.shape[0])
+        if parts[0].squeeze().shape not in (self.shape, ()) or parts[0].size != self.shape[0]:
             raise ValueError(
                 f"f must return one value for each of the {self.shape[0]} entries of y; "
-                f"got shape {array.shape}. Do x and y have the same length?"
+                f"got shape {parts.shape[1:]}. Do x and y have the same length?"
             )
-        return array.ravel()
+        return parts.ravel()
 
     def part(self, rows: list[int]) -> "Formula | None":
         """The formula on some samples alone, if x is an array that has an axis of samples."""
         if not isinstance(self.x, np.ndarray) or self.x.shape.count(self.shape[0]) != 1:
             return None
-        x = as_predictors(self.x.take(rows, axis=self.x.shape.index(self.shape[0])))
-        sigma = None if self.sigma is None else self.sigma[rows]
-        self.parts.append(Formula(self.f, x, len(rows), sigma))
+        x = self.x.take(rows, axis=self.x.shape.index(self.shape[0]))
+        self.parts.append(Formula(self.f, x, len(rows), self.is_complex))
         return self.parts[-1]
-
-    def series(self) -> Floats | None:
-        """x, if it is one number a sample."""
-        if isinstance(self.x, np.ndarray) and self.x.dtype == float:
-            return self.x.ravel() if self.x.size == self.shape[0] else None
-        return None

@@ -27,8 +27,10 @@ impl CoverageBand {
         let features = Features::of(x, order, true, runtime)?;
         let responses = sorted(order.iter().take(SAMPLE).map(|&row| y[row]));
         let unit = Affine::of_quartiles(&responses);
-        let ties =
+        let mut ties =
             Ties::of(&Vec::from_iter(responses.iter().map(|&y| to_grid(unit, y))), rng.random());
+        // The blur spreads a rounded pile too.
+        ties.pile = ties.pile.filter(|_| ties.step == 0.0);
         let sample = |count: usize| {
             let rows = &order[..count];
             let y = rows.iter().map(|&row| to_grid(unit, y[row]) + ties.blur(row)).collect();

@@ -136,7 +136,7 @@ impl<'a> Sample<'a> {
         let scales = self.scales();
         let values: Vec<f64> = self.residuals().zip(&*scales).map(|(r, scale)| r / scale).collect();
         // Piled rows say nothing of the tails, unless they are the bulk and the rest are strays.
-        let loose = (0..self.rows()).filter(|&row| Some(self.y[row]) != self.ties.pile);
+        let loose = (0..self.rows()).filter(|&row| !self.ties.is_in_pile(self.y[row]));
         let mut shape = sorted(loose.map(|row| values[row]));
         if 3 * shape.len() < self.rows() {
             shape = sorted(values.iter().copied());

@@ -4,11 +4,12 @@
 use faer::Mat;
 
 use super::response::Response;
-use super::tuning::{AMPLE_SAMPLES, MAX_EXCUSE};
-use crate::data::Observations;
-use crate::linalg::{Columns, NormalEquations, add_scaled, difference, max_magnitude};
-use crate::solve::{Point, Problem, solve_linear};
-use crate::{Result, Runtime};
+use super::tuning::{AMPLE_SAMPLES, DIFFERENCE_ERROR, ILL_CONDITIONED};
+use crate::linalg::{
+    Basis, Cholesky, Columns, NormalEquations, add_scaled, difference, max_magnitude,
+};
+use crate::solve::{Point, Problem, is_within, solve_linear};
+use crate::{Error, Result, Runtime};
 
 /// A model whose values the caller computes.
 pub trait Function {
@@ -31,7 +32,7 @@ pub struct Formula<'a> {
     function: &'a mut dyn Function,
     pub runtime: &'a Runtime<'a>,
     pub response: &'a Response,
-    bounds: &'a [(f64, f64)],
+    bounds: Vec<(f64, f64)>,
     /// A plausible magnitude for each parameter.
     sizes: &'a [f64],
     pub linear: Linear,
@@ -39,14 +40,14 @@ pub struct Formula<'a> {
     pub weights: Vec<f64>,
     /// The latest difference that suited each parameter, or zero.
     differences: Vec<f64>,
-    /// Whether a difference of the latest derivatives had no effect, or none in proportion.
-    rough: bool,
+    /// Whether each of the latest differences had no effect, or none in proportion.
+    pub rough: Vec<bool>,
     /// The parameters at which `base` and the linear parameters' columns were found.
     expanded_at: Vec<f64>,
     /// The output with each linear parameter at its origin.
     base: Vec<f64>,
     /// The derivatives by each parameter, and then room for residuals.
-    columns: Columns,
+    pub columns: Columns,
     /// The variance of the fit at each sample, relative to that of the noise, by the latest
     /// derivatives and weights. Empty if the samples are too many for it to matter.
     pub variances: Vec<f64>,
@@ -64,12 +65,12 @@ impl<'a> Formula<'a> {
             function,
             runtime,
             response,
-            bounds,
+            bounds: bounds.to_vec(),
             sizes,
             linear: Linear::default(),
             weights: response.observations.weights.clone(),
             differences: vec![0.0; bounds.len()],
-            rough: false,
+            rough: vec![false; bounds.len()],
             variances: Vec::new(),
             expanded_at: Vec::new(),
             base: Vec::new(),
@@ -77,11 +78,14 @@ impl<'a> Formula<'a> {
         }
     }
 
-    /// One call of the function. Its output is zero where the response is missing.
+    /// One call of the function, over any `sigma`. Its output is zero where the response is missing.
     pub fn call(&mut self, params: &[f64]) -> Result<Vec<f64>> {
         let is_finite = params.iter().all(|value| value.is_finite());
         let mut output =
             if is_finite { self.function.call(params)? } else { vec![f64::NAN; self.columns.rows] };
+        if let Some(sigma) = &self.response.samples.sigma {
+            output.iter_mut().zip(sigma).for_each(|(value, sigma)| *value /= sigma);
+        }
         if self.response.count < output.len() {
             let weights = &self.response.observations.weights;
             output
@@ -90,6 +94,21 @@ impl<'a> Formula<'a> {
                 .for_each(|(value, &w)| *value = if w > 0.0 { *value } else { 0.0 });
         }
         Ok(output)
+    }
+
+    /// The residuals by one call, with no use of linearity.
+    pub fn plain_residuals(&mut self, params: &[f64]) -> Result<Vec<f64>> {
+        Ok(difference(&self.response.observations.values, &self.call(params)?))
+    }
+
+    /// Takes no more derivatives by a parameter, so that descents leave it as it is.
+    pub fn hold(&mut self, j: usize, value: f64) {
+        self.bounds[j] = (value, value);
+        self.columns.column_mut(j).fill(0.0);
+    }
+
+    pub fn is_free(&self, j: usize) -> bool {
+        self.bounds[j].0 < self.bounds[j].1
     }
 
     pub fn set_linear(&mut self, linear: Linear) {
@@ -117,12 +136,12 @@ impl<'a> Formula<'a> {
         let at_bound = |(value, (low, high)): (&f64, &(f64, f64))| {
             low < high && (value - low).min(high - value) <= 1e-12 * value.abs()
         };
-        self.rough || params.iter().zip(self.bounds).any(at_bound)
+        self.rough.contains(&true) || params.iter().zip(&self.bounds).any(at_bound)
     }
 
     /// The parameters that are free and not linear.
     pub fn nonlinear(&self) -> Vec<usize> {
-        let free = (0..self.bounds.len()).filter(|&j| self.bounds[j].0 < self.bounds[j].1);
+        let free = (0..self.bounds.len()).filter(|&j| self.is_free(j));
         free.filter(|j| !self.linear.indices.contains(j)).collect()
     }
 
@@ -213,30 +232,39 @@ impl<'a> Formula<'a> {
             let better = (step * ratio).clamp(least, most);
             self.differences[j] = better;
             if (1e-3..1e2).contains(&(better / step)) {
-                self.rough |= effect == 0.0;
+                self.rough[j] = effect == 0.0;
                 return Ok(());
             }
             step = better;
         }
-        self.rough = true;
+        self.rough[j] = true;
         Ok(())
     }
 
-    /// The normal equations of all free parameters.
-    pub fn full_normal(
-        &mut self,
-        params: &[f64],
-        residuals: &[f64],
-        weights: &[f64],
-    ) -> Result<NormalEquations> {
-        self.weights.copy_from_slice(weights);
-        self.rough = false;
+    /// Writes the derivatives by all free parameters to their columns.
+    pub fn differentiate_all(&mut self, params: &[f64]) -> Result<()> {
         let output = self.output(params)?;
-        for j in self.nonlinear() {
-            self.differentiate(params, &output, j)?;
+        self.nonlinear().into_iter().try_for_each(|j| self.differentiate(params, &output, j))
+    }
+
+    /// Of the columns of some parameters as they stand, and the residuals after the last column.
+    pub fn basis(&self, params: &[usize], weights: &[f64]) -> Result<Basis> {
+        let error = |gram: &NormalEquations, k: usize| {
+            let is_exact = self.linear.indices.contains(&params[k]);
+            gram.at(k, k).sqrt() * if is_exact { Basis::ROUNDING } else { DIFFERENCE_ERROR }
+        };
+        if params.iter().copied().eq(0..self.bounds.len()) {
+            return Basis::new(&self.columns, params.len(), error, weights, self.runtime);
         }
-        let normal = self.equations(residuals)?;
-        let (count, samples) = (params.len(), self.columns.rows);
+        let (rows, columns) =
+            (Vec::from_iter(0..self.columns.rows), [params, &[self.bounds.len()]]);
+        let columns = self.columns.select(&rows, columns.concat().into_iter());
+        Basis::new(&columns, params.len(), error, weights, self.runtime)
+    }
+
+    /// Notes the variance of the fit at each sample, if they are few.
+    fn note_variances(&mut self, normal: &NormalEquations) {
+        let (count, samples) = (self.bounds.len(), self.columns.rows);
         self.variances.clear();
         if let Some(factor) =
             (samples < AMPLE_SAMPLES * self.response.free).then(|| normal.factor(&[])).flatten()
@@ -245,7 +273,6 @@ impl<'a> Formula<'a> {
             factor.whiten(rows.as_mut());
             self.variances.extend(rows.col_iter().map(|row| row.squared_norm_l2()));
         }
-        Ok(normal)
     }
 
     /// The normal equations of the columns and the weights as they stand.
@@ -267,37 +294,46 @@ impl Problem for Formula<'_> {
         residuals: &[f64],
         weights: &[f64],
     ) -> Result<NormalEquations> {
-        let mut normal = self.full_normal(params, residuals, weights)?;
+        self.weights.copy_from_slice(weights);
+        self.differentiate_all(params)?;
+        let mut normal = self.equations(residuals)?;
+        self.note_variances(&normal);
         let is_inside = |&j: &usize| self.bounds[j].0 < params[j] && params[j] < self.bounds[j].1;
         normal.project_out(self.linear.indices.iter().copied().filter(is_inside));
         self.linear.indices.iter().for_each(|&j| normal.hold(j));
         Ok(normal)
     }
 
-    fn flag(
-        &self,
-        _: &Observations,
-        residuals: &[f64],
-        scale: f64,
-        runtime: &Runtime,
-    ) -> Result<Vec<bool>> {
-        // A sample that the fit left out, perhaps the last, may only be hard to predict.
-        let mut residuals = residuals.to_vec();
-        for (t, variance) in self.variances.iter().enumerate() {
-            residuals[t] /=
-                (1.0 + (1.0 - self.weights[t]).max(0.0) * variance.min(MAX_EXCUSE)).sqrt();
-        }
-        self.response.flag(&residuals, scale, runtime)
-    }
-
     /// Solves for the linear parameters.
     fn repair(&mut self, params: &mut [f64]) -> Result<()> {
-        if !self.linear.indices.is_empty() {
-            let residuals = self.residuals(params)?;
-            let mut normal = self.equations(&residuals)?;
-            self.nonlinear().into_iter().for_each(|j| normal.hold(j));
-            solve_linear(normal, &Vec::from_iter(0..params.len()), params, self.bounds);
+        if self.linear.indices.is_empty() {
+            return Ok(());
         }
+        let residuals = self.residuals(params)?;
+        let mut normal = self.equations(&residuals)?;
+        // The normal equations cannot tell a line on Unix time from a constant.
+        let linear = &self.linear.indices;
+        let entry = |i: usize, j: usize| normal.at(linear[i], linear[j]);
+        let factor = Cholesky::new(linear.len(), entry, |k| ILL_CONDITIONED * entry(k, k));
+        let is_lost = |factor: Cholesky| {
+            (0..linear.len()).any(|k| factor.pivot(k).is_none() && entry(k, k).is_normal())
+        };
+        if factor.is_some_and(is_lost) {
+            let (mut solved, step) = (params.to_vec(), self.basis(linear, &self.weights));
+            match step {
+                Ok(basis) => {
+                    linear.iter().zip(basis.least_squares).for_each(|(&j, by)| solved[j] += by)
+                }
+                Err(Error::Invalid(_)) => solved.fill(f64::NAN),
+                Err(error) => return Err(error),
+            }
+            if is_within(&solved, &self.bounds) {
+                params.copy_from_slice(&solved);
+                return Ok(());
+            }
+        }
+        self.nonlinear().into_iter().for_each(|j| normal.hold(j));
+        solve_linear(normal, &Vec::from_iter(0..params.len()), params, &self.bounds);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::formula::{Formula, Linear};
 use super::prior::Prior;
-use super::tuning::{BETWEEN, PROBES};
+use super::tuning::{BETWEEN, FAINT, PROBES};
 use crate::Result;
 use crate::linalg::{difference, max_magnitude};
 use crate::model::kernel::Generator;
@@ -21,6 +21,11 @@ pub fn detect(formula: &mut Formula, prior: &Prior, rng: &mut Generator) -> Resu
             if point[j] == formula.origin(j) {
                 point[j] = formula.beside(j, point[j], 0.77 * prior.sizes[j]);
             }
+        }
+        // A term may be lost beside a far greater one, as a constant is beside a line on Unix time.
+        for &j in linear.indices.iter().filter(|_| probe % 2 == 1) {
+            let origin = formula.origin(j);
+            point[j] = origin + (point[j] - origin) * FAINT.powi(1 + probe as i32 / 2);
         }
         let output = formula.call(&point)?;
         let size = max_magnitude(&output);

@@ -1,26 +1,34 @@
 //! Fits a function that the caller evaluates. Its calls are the cost, so all else serves to save them.
 
+mod axis;
+mod finish;
 mod formula;
+mod landmarks;
 mod linearity;
 mod optimum;
 mod prior;
 mod response;
+mod rivals;
 mod starts;
+mod steps;
 mod tuning;
 
 pub use formula::Function;
 use formula::{Formula, Linear};
+use landmarks::Landmarks;
 use prior::Prior;
 use rand::SeedableRng;
 use response::Response;
+pub use response::Samples;
 use starts::Starts;
-use tuning::{SEARCH_SAMPLES, last_descent};
+use tuning::{ADDED, ADDITIONS, SEARCH_SAMPLES, SEEN};
 
 use crate::cost::Cost;
-use crate::data::{kept, range, stratified, without};
+use crate::data::{kept, picked, range, sample_of, stratified};
 use crate::linalg::{difference, max_magnitude};
 use crate::model::kernel::Generator;
-use crate::solve::{Solver, Termination, Uncertainty, error_scale, multistart};
+use crate::noise::{self, Description, Law};
+use crate::solve::{Solver, multistart};
 use crate::{Error, Result, Runtime, ensure, require_memory};
 
 const MAX_PARAMS: usize = 200;
@@ -29,21 +37,30 @@ const MAX_CELLS: usize = 500_000_000;
 
 pub struct Settings {
     pub bounds: Vec<(f64, f64)>,
-    /// Within the bounds.
+    /// Within the bounds, or NaN for a parameter that has none.
     pub guess: Option<Vec<f64>>,
     pub cost: &'static dyn Cost,
     pub reject_outliers: bool,
+    pub noise: Law,
     pub seed: u64,
 }
 
 pub struct CurveFit {
     pub params: Vec<f64>,
-    pub uncertainty: Uncertainty,
+    /// Infinite for a parameter that the data leaves open.
+    pub stderr: Vec<f64>,
+    /// By rows.
+    pub correlation: Vec<f64>,
+    /// Independent changes of the parameters, each of one standard error.
+    pub directions: Vec<Vec<f64>>,
     pub residuals: Vec<f64>,
     /// The samples that were left out of the fit.
     pub outliers: Vec<bool>,
     /// Of the samples that were not.
     pub cost: f64,
+    pub noise: Description,
+    /// The `sigma` that the fit was made under.
+    pub sigma: Option<Vec<f64>>,
 }
 
 /// What the search hands on to the fit to all samples.
@@ -51,17 +68,16 @@ struct Basin {
     params: Vec<f64>,
     linear: Linear,
     sizes: Vec<f64>,
+    rough: Vec<bool>,
 }
 
-/// `y` is NaN where it is missing. `x`, if it is one series, suggests scales and patterns.
 pub fn fit(
     function: &mut dyn Function,
-    y: &[f64],
-    x: Option<&[f64]>,
+    data: Samples,
     settings: &Settings,
     runtime: &Runtime,
 ) -> Result<CurveFit> {
-    let (Settings { bounds, guess, cost, reject_outliers, .. }, samples) = (settings, y.len());
+    let (Settings { bounds, guess, .. }, samples) = (settings, data.y.len());
     let count = bounds.len();
     ensure!((1..=MAX_PARAMS).contains(&count), "f must have from 1 to {MAX_PARAMS} parameters");
     ensure!(guess.as_ref().is_none_or(|p0| p0.len() == count), "p0 and bounds must match");
@@ -69,58 +85,45 @@ pub fn fit(
         samples.saturating_mul(count) <= MAX_CELLS,
         "{samples} samples times {count} parameters pass the limit of {MAX_CELLS}"
     );
-    require_memory(samples * (count + 20))?;
-    let response = &Response::new(y, x, bounds, runtime)?;
-    let basin = match search_part(function, response, x, settings, runtime) {
+    require_memory(samples * (2 * count + 30))?;
+    let mut response = Response::new(data, bounds, runtime)?;
+    let basin = match search_part(function, &response, settings, runtime) {
         Ok(Some(basin)) => basin,
         // A fault that is not the part's doing is met again on the whole.
-        Ok(None) | Err(Error::Invalid(_)) => search(function, response, x, settings, runtime)?,
+        Ok(None) | Err(Error::Invalid(_)) => search(function, &response, settings, runtime)?,
         Err(error) => return Err(error),
     };
+    if response.samples.sigma.is_some() && !settings.is_classical() {
+        let levels = function.call(&basin.params)?;
+        if let sigma @ Some(_) = finish::sigma_at_levels(&response.samples, &levels, runtime)? {
+            response = Response::new(Samples { sigma, ..response.samples }, bounds, runtime)?;
+        }
+    }
 
+    let response = &response;
     let problem = Formula::new(function, response, bounds, &basin.sizes, runtime);
     let mut solver = Solver { problem, observations: &response.observations, bounds, runtime };
-    let mut point = solver.at(basin.params)?;
+    let point = solver.at(basin.params)?;
     ensure!(
         max_magnitude(&point.residuals).is_finite(),
         "f gives NaN or infinity at some samples, for the parameters that fit the others: {:?}",
         point.params
     );
     solver.problem.set_linear(basin.linear);
-    let termination = last_descent(cost.is_smooth(), samples);
-    if *reject_outliers && response.count < 1000 {
-        // The flags allow for the uncertainty of the fit, which takes derivatives to know.
-        solver.descend_robustly(&mut point, Termination { steps: 1, ..termination })?;
-    }
-    let outliers = solver.refit(&mut point, *cost, *reject_outliers, termination)?;
-
-    let weights = without(&response.observations.weights, &outliers);
-    let normal = solver.problem.full_normal(&point.params, &vec![0.0; samples], &weights)?;
-    let residuals = difference(y, &solver.problem.call(&point.params)?);
-    let scale = error_scale(*cost, &residuals, &weights, response.free, runtime)?;
-    let fixed = (0..count).filter(|&j| bounds[j].0 == bounds[j].1);
-    let constraints =
-        Vec::from_iter(fixed.map(|j| (0..count).map(|k| f64::from(j == k)).collect()));
-    Ok(CurveFit {
-        params: point.params,
-        uncertainty: Uncertainty::new(&normal, &constraints, None, scale),
-        cost: cost.value(&mut kept(&residuals, &weights), None, runtime)?,
-        residuals,
-        outliers,
-    })
+    finish::finish(&mut solver, point, &basin.rough, settings)
 }
 
 fn search(
     function: &mut dyn Function,
     response: &Response,
-    x: Option<&[f64]>,
     settings: &Settings,
     runtime: &Runtime,
 ) -> Result<Basin> {
     let (bounds, guess) = (&settings.bounds[..], settings.guess.as_deref());
     let mut rng = Generator::seed_from_u64(settings.seed);
-    let x_range = x.map(|x| range(&kept(x, &response.observations.weights)));
-    let prior = &Prior::new(bounds, guess, x_range, &mut rng);
+    let range_of = |x: &Vec<f64>| range(&kept(x, &response.observations.weights));
+    let ranges = Vec::from_iter(response.samples.predictors.iter().map(range_of));
+    let prior = &Prior::new(bounds, guess, &ranges, &mut rng);
     let mut problem = Formula::new(function, response, bounds, &prior.sizes, runtime);
     let linear = linearity::detect(&mut problem, prior, &mut rng)?;
     problem.set_linear(linear);
@@ -134,7 +137,9 @@ fn search(
                 .into(),
         )
     })?;
+    let best = starts.without_aliases(best, guess.is_some())?;
     Ok(Basin {
+        rough: best.rough,
         params: best.point.params,
         linear: starts.solver.problem.linear,
         sizes: prior.sizes.clone(),
@@ -145,22 +150,46 @@ fn search(
 fn search_part(
     function: &mut dyn Function,
     response: &Response,
-    x: Option<&[f64]>,
     settings: &Settings,
     runtime: &Runtime,
 ) -> Result<Option<Basin>> {
-    if response.count < 2 * SEARCH_SAMPLES {
+    if response.count < 2 * SEARCH_SAMPLES || response.samples.is_complex {
         return Ok(None);
     }
-    let present = Vec::from_iter(response.observations.present());
-    let rows = Vec::from_iter(stratified(present.len(), SEARCH_SAMPLES).map(|rank| present[rank]));
-    let Some(mut part) = function.on_samples(&rows)? else { return Ok(None) };
-    let pick = |values: &[f64]| Vec::from_iter(rows.iter().map(|&row| values[row]));
-    let (y, x) = (pick(&response.observations.values), x.map(pick));
-    let own = Response::new(&y, x.as_deref(), &settings.bounds, runtime)?;
-    let basin = search(&mut *part, &own, x.as_deref(), settings, runtime)?;
-    let (alone, whole) = (part.call(&basin.params)?, function.call(&basin.params)?);
-    let ([low, high], gap) = (range(&alone), max_magnitude(&difference(&pick(&whole), &alone)));
-    let agrees = gap <= 1e-9 * (high - low) + 1e-14 * max_magnitude(&alone);
-    Ok((agrees && present.iter().all(|&t| whole[t].is_finite())).then_some(basin))
+    let (order, observations) = (&response.order, &response.observations);
+    let mut rows =
+        Vec::from_iter(stratified(order.len(), SEARCH_SAMPLES).map(|at| order[at] as usize));
+    for round in 0.. {
+        rows.sort_unstable();
+        rows.dedup();
+        let Some(mut part) = function.on_samples(&rows)? else { break };
+        let own = Response::new(response.samples.select(&rows), &settings.bounds, runtime)?;
+        let own = Response { grid: response.grid, ..own };
+        let basin = search(&mut *part, &own, settings, runtime)?;
+        let (alone, whole) = (part.call(&basin.params)?, function.call(&basin.params)?);
+        let [low, high] = range(&alone);
+        let gap = max_magnitude(&difference(&picked(&whole, &rows), &alone));
+        let agrees = gap <= 1e-9 * (high - low) + 1e-14 * max_magnitude(&alone);
+        if !(agrees && observations.present().all(|t| whole[t].is_finite())) {
+            break;
+        }
+        // A feature that lies between the samples of the part shows in the residuals of the whole.
+        let mut residuals = difference(&response.samples.y, &whole);
+        residuals
+            .iter_mut()
+            .zip(response.samples.sigma.iter().flatten())
+            .for_each(|(e, s)| *e /= s);
+        let scale = noise::scale(&mut sample_of(&residuals, &observations.weights), 0);
+        let landmarks = Landmarks::new(response, &residuals, scale.max(observations.resolution));
+        runtime.check()?;
+        let longest = SEEN * order.len() / SEARCH_SAMPLES;
+        let missed = landmarks.stretches(1, usize::MAX).pop();
+        let missed = missed.filter(|found| found.stands_out && found.places.len() < longest);
+        let Some(missed) = missed.filter(|_| round < ADDITIONS) else { return Ok(Some(basin)) };
+        let (places, margin) = (missed.places.clone(), missed.places.len() / 2);
+        let around =
+            &order[places.start.saturating_sub(margin)..order.len().min(places.end + margin)];
+        rows.extend(stratified(around.len(), ADDED).map(|at| around[at] as usize));
+    }
+    Ok(None)
 }

@@ -1,9 +1,9 @@
 //! A local optimum: how it compares with another, and whether it leaves anything to search for.
 
 use super::formula::Formula;
+use super::landmarks::Landmarks;
 use super::response::Response;
 use super::tuning::*;
-use crate::Result;
 use crate::cost::Cauchy;
 use crate::linalg::dot;
 use crate::noise::{THRESHOLD, has_pattern};
@@ -12,6 +12,8 @@ use crate::solve::{Point, Verdict};
 pub struct Optimum<'a> {
     pub point: Point,
     pub scale: f64,
+    /// The parameters that have no smooth effect here.
+    pub rough: Vec<bool>,
     /// Whether a parameter is at a bound or has no smooth effect. Many starts end alike there.
     stuck: bool,
     /// Each sample's leverage, if the samples are few enough for that to matter.
@@ -23,35 +25,39 @@ pub struct Optimum<'a> {
 
 impl<'a> Optimum<'a> {
     /// Where a descent of `formula` ended. Without a `robust_scale`, it is judged by least squares.
-    pub fn new(point: Point, robust_scale: Option<f64>, formula: &Formula<'a>) -> Result<Self> {
+    pub fn new(point: Point, robust_scale: Option<f64>, formula: &Formula<'a>) -> Self {
         let (response, residuals) = (formula.response, &point.residuals);
         let scale = robust_scale
             .unwrap_or_else(|| (dot(residuals, residuals) / response.count as f64).sqrt());
         let scale = scale.max(EXACT * response.size);
-        let outliers =
-            robust_scale.map(|_| response.flag(residuals, scale, formula.runtime)).transpose()?;
+        let outliers = robust_scale.map(|_| response.suspects(residuals, scale));
         let variances = formula.variances.iter().filter(|_| outliers.is_some());
         let leverages = variances.zip(&formula.weights).map(|(v, w)| (v * w).min(1.0)).collect();
-        Ok(Self {
+        Self {
             stuck: formula.is_stuck(&point.params),
+            rough: formula.rough.clone(),
             point,
             scale,
             leverages,
             outliers,
             response,
-        })
+        }
     }
 
     /// Whether it is better or worse than `old`, unless the two are within a standard error.
     pub fn unless_same(&self, old: &Self) -> Option<Verdict> {
         let (scale, is_robust) = (self.scale.min(old.scale), self.outliers.is_some());
-        let (mut gap, mut errors) = (0.0, [Vec::new(), Vec::new()]);
+        let (mut gap, mut errors, mut swells) = (0.0, [Vec::new(), Vec::new()], 0.0);
         for (t, (a, b)) in self.point.residuals.iter().zip(&old.point.residuals).enumerate() {
             let sizes =
                 [(self, a), (old, b)].map(|(fit, &e)| (fit, self.response.excess(t, e) / scale));
             // Bending to meet an outlier gains little, but ignoring a noisy stretch costs much.
             let regular = sizes.iter().filter(|(fit, _)| is_robust && !fit.is_outlier(t));
             let local = regular.fold(1.0, |local, &(_, size)| size.max(local));
+            // What either fit takes for signal counts in full, or leaving out a peak would pay.
+            if local > CAP && sizes.iter().any(|(fit, size)| fit.swells(t, size * scale)) {
+                swells += (sizes[0].1.min(CAP * local) - sizes[1].1.min(CAP * local)) / CAP;
+            }
             for (errors, (fit, size)) in errors.iter_mut().zip(sizes) {
                 // A sample that has a parameter to itself, such as a pole, confirms nothing.
                 let doubt = fit.leverages.get(t).map_or(0.0, |h| h / (1.0 - h));
@@ -65,7 +71,7 @@ impl<'a> Optimum<'a> {
         }
         let [now, before] = errors
             .map(|e| if is_robust { Cauchy::efficient(1.0).of(&e, None) } else { dot(&e, &e) });
-        let verdict = if now < before { Verdict::Better } else { Verdict::Worse };
+        let verdict = if now + swells < before { Verdict::Better } else { Verdict::Worse };
         if gap <= same_fit(is_robust, self.response.count) { None } else { Some(verdict) }
     }
 
@@ -84,7 +90,7 @@ impl<'a> Optimum<'a> {
         if self.stuck || spike || span < LEAST_SPAN * self.scale {
             return None;
         }
-        if response.order.len() < ENOUGH_TO_JUDGE {
+        if response.count < ENOUGH_TO_JUDGE || response.grid.is_none() {
             return Some(4 - usize::from(guided));
         }
         // Outliers would drown a pattern in the others, and a missed feature is a run of them.
@@ -100,7 +106,19 @@ impl<'a> Optimum<'a> {
         Some(3 - usize::from(plain) - usize::from(guided && ample))
     }
 
-    fn is_outlier(&self, t: usize) -> bool {
+    /// Whether its residuals may hold something that another start could fit.
+    pub fn may_miss(&self, hits_needed: Option<usize>) -> bool {
+        let landmarks = || Landmarks::new(self.response, &self.point.residuals, self.scale);
+        hits_needed.is_none_or(|needed| needed > 3)
+            || landmarks().stretches(1, usize::MAX).iter().any(|stretch| stretch.stands_out)
+    }
+
+    pub fn is_outlier(&self, t: usize) -> bool {
         self.outliers.as_ref().is_some_and(|outliers| outliers[t])
+    }
+
+    /// Whether a residual of this `size` is far out, and yet regular.
+    pub fn swells(&self, t: usize, size: f64) -> bool {
+        self.outliers.is_some() && size > CAP * self.scale && !self.is_outlier(t)
     }
 }

@@ -20,7 +20,7 @@ impl Prior {
     pub fn new(
         bounds: &[(f64, f64)],
         guess: Option<&[f64]>,
-        x_range: Option<[f64; 2]>,
+        x_ranges: &[[f64; 2]],
         rng: &mut Generator,
     ) -> Self {
         // Bounds as wide as the numbers go mean none.
@@ -29,8 +29,9 @@ impl Prior {
             (low, high) if closed(bounds) => low.midpoint(high),
             (low, high) => 1f64.max(low + 1.0).min(high - 1.0).clamp(low, high),
         };
-        let guess: Vec<f64> =
-            guess.map_or_else(|| bounds.iter().map(fallback).collect(), Vec::from);
+        let given = |j: usize| guess.map(|guess| guess[j]).filter(|value| !value.is_nan());
+        let guess =
+            Vec::from_iter((0..bounds.len()).map(|j| given(j).unwrap_or(fallback(&bounds[j]))));
         let (mut quantiles, mut sizes) = (Vec::new(), Vec::new());
         for (pair @ &(low, high), &guess) in bounds.iter().zip(&guess) {
             let width = if closed(pair) && low < high { high - low } else { 1.0 };
@@ -41,7 +42,7 @@ impl Prior {
                 values.extend((0..=even).map(|i| low + (high - low) * (i as f64 / even as f64)));
             }
             for _ in 0..4 * QUANTILES {
-                let value = draw_plausible(pair, size.copysign(guess), x_range, rng);
+                let value = draw_plausible(pair, size.copysign(guess), x_ranges, rng);
                 if (low..=high).contains(&value) && value.is_finite() {
                     values.push(value);
                 }
@@ -82,7 +83,7 @@ impl Prior {
 fn draw_plausible(
     &(low, high): &(f64, f64),
     guess: f64,
-    x_range: Option<[f64; 2]>,
+    x_ranges: &[[f64; 2]],
     rng: &mut Generator,
 ) -> f64 {
     let (kind, share) = (rng.random_range(0..10), rng.random::<f64>());
@@ -90,7 +91,8 @@ fn draw_plausible(
     let flipped = low < 0.0 && high > 0.0 && rng.random_bool(0.2);
     let sign = guess.signum() * if flipped { -1.0 } else { 1.0 };
     let (nearest, farthest) = (0f64.clamp(low, high).abs(), low.abs().max(high.abs()));
-    match (kind, x_range) {
+    let axis = if x_ranges.len() > 1 { rng.random_range(0..x_ranges.len()) } else { 0 };
+    match (kind, x_ranges.get(axis).copied()) {
         // A place on the axis, a width, and a rate or frequency.
         (0 | 1, Some([first, last])) => first + share * (last - first),
         (2, Some([first, last])) => sign * (last - first) * decades(-2.5, 0.5),

@@ -1,18 +1,46 @@
-//! The measured values, and what they say about the noise before any fit.
+//! The measured values, and what they say before any fit.
 
-use crate::data::{Observations, quantile, quantum, sample_of, sorted};
-use crate::noise::outliers::{beyond_rounding, flag_along_curve};
-use crate::simd::sort::{argsort, sort};
+use super::axis::{Grid, order_of};
+use crate::data::{Affine, Observations, Ties, picked, quantile, sample_of, sorted};
+use crate::noise::outliers::{flag, spare_swells};
+use crate::noise::{Evidence, Law, Source, beyond_rounding};
+use crate::simd::sort::{median, sort};
 use crate::{Result, Runtime, ensure};
 
+/// Samples as the user gave them.
+#[derive(Clone)]
+pub struct Samples {
+    /// NaN where it is missing. Complex values have all their real parts first.
+    pub y: Vec<f64>,
+    pub is_complex: bool,
+    pub sigma: Option<Vec<f64>>,
+    /// Those columns of x that are numbers. They suggest scales, neighbours and starts.
+    pub predictors: Vec<Vec<f64>>,
+}
+
+impl Samples {
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            y: picked(&self.y, rows),
+            is_complex: false,
+            sigma: self.sigma.as_ref().map(|sigma| picked(sigma, rows)),
+            predictors: self.predictors.iter().map(|x| picked(x, rows)).collect(),
+        }
+    }
+}
+
 pub struct Response {
-    /// The values are zero where they are missing.
+    pub samples: Samples,
+    /// `y` over any `sigma`, and zero where it is missing.
     pub observations: Observations,
+    pub ties: Ties,
     /// The number of samples that are present, and of parameters that are free.
     pub count: usize,
     pub free: usize,
-    /// The samples that are present, in the order of x. Empty unless x is one series.
+    /// The samples that are present, with neighbours in x together.
     pub order: Vec<u32>,
+    /// If there is one predictor, and it varies.
+    pub grid: Option<Grid>,
     /// The values less their median.
     pub deviations: Vec<f64>,
     /// Their typical magnitude.
@@ -20,20 +48,20 @@ pub struct Response {
 }
 
 impl Response {
-    /// `y` is NaN where it is missing, and must give each free parameter a value.
-    pub fn new(
-        y: &[f64],
-        x: Option<&[f64]>,
-        bounds: &[(f64, f64)],
-        runtime: &Runtime,
-    ) -> Result<Self> {
-        ensure!(x.is_none_or(|x| x.len() == y.len()), "x and y must have the same length");
-        let mut observations = Observations::new(y.to_vec(), 1, 0.0);
-        let (count, free) = (
-            observations.present().count(),
-            bounds.iter().filter(|(low, high)| low < high).count(),
+    /// The samples must give each free parameter a value.
+    pub fn new(samples: Samples, bounds: &[(f64, f64)], runtime: &Runtime) -> Result<Self> {
+        let Samples { y, sigma, predictors, is_complex } = &samples;
+        ensure!(
+            predictors.iter().chain(sigma).all(|x| x.len() == y.len()),
+            "x, y and sigma must have the same length"
         );
-        let mut sample = sample_of(y, &observations.weights);
+        let mut values = y.clone();
+        values.iter_mut().zip(sigma.iter().flatten()).for_each(|(y, sigma)| *y /= sigma);
+        let mut observations = Observations::new(values, 1, 0.0);
+        let Observations { values, weights, .. } = &mut observations;
+        let count = weights.iter().filter(|&&weight| weight > 0.0).count();
+        let free = bounds.iter().filter(|(low, high)| low < high).count();
+        let mut sample = sample_of(values, weights);
         ensure!(
             count >= free && !sample.is_empty(),
             "f has {free} parameters to fit, but y has only {count} values that are not NaN"
@@ -44,27 +72,36 @@ impl Response {
         ensure!(size < 1e100, "y is about {size:.0e}, which is too large {rescale}");
         ensure!(size > 1e-100, "y is about {size:.0e}, which is too small {rescale}");
 
-        let mut order = Vec::new();
-        if let Some(x) = x {
-            // Sorting takes no NaN, which x may be where y is.
-            argsort(&Vec::from_iter(x.iter().map(|x| x.min(f64::MAX))), &mut order, runtime)?;
-            order.retain(|&t| observations.is_present(t as usize));
-        }
-        let less = |shift: f64| {
-            Vec::from_iter(
-                y.iter().map(|y| if y.is_nan() { 0.0 } else { (y - shift).clamp(-1e120, 1e120) }),
-            )
+        let (ties, order) = (Ties::among(y, weights), order_of(&samples, weights, runtime)?);
+        let grid = match &predictors[..] {
+            [x] => Grid::of(x, &order[..order.len() >> usize::from(*is_complex)]),
+            _ => None,
         };
-        observations.values = less(0.0);
-        observations.resolution = (1e-13 * size).max(0.5 * quantum(&sample));
-        Ok(Self {
-            observations,
-            deviations: less(quantile(&sample, 0.5)),
-            count,
-            free,
-            order,
-            size,
-        })
+        let less = |shift: f64| {
+            let less = |y: &f64| if y.is_nan() { 0.0 } else { (y - shift).clamp(-1e120, 1e120) };
+            Vec::from_iter(values.iter().map(less))
+        };
+        let deviations = less(quantile(&sample, 0.5));
+        let typical = sigma.as_ref().map_or(1.0, |sigma| median(&mut sample_of(sigma, weights)));
+        *values = less(0.0);
+        observations.resolution = (1e-13 * size).max(0.5 * ties.step / typical);
+        Ok(Self { samples, observations, ties, count, free, order, grid, deviations, size })
+    }
+
+    pub fn evidence(&self, law: Law) -> Evidence<'_> {
+        let Samples { y, sigma, predictors, is_complex } = &self.samples;
+        Evidence {
+            responses: y,
+            ties: self.ties,
+            unit: Affine::IDENTITY,
+            sigma: sigma.as_deref(),
+            is_complex: *is_complex,
+            weights: &self.observations.weights,
+            predictors: predictors.iter().map(|values| Source { values, origin: 0.0 }).collect(),
+            order: &self.order,
+            law,
+            fitted: self.free,
+        }
     }
 
     /// The size of a sample's residual, beyond rounding.
@@ -72,15 +109,25 @@ impl Response {
         beyond_rounding(residual, self.observations.values[t])
     }
 
-    pub fn flag(&self, residuals: &[f64], scale: f64, runtime: &Runtime) -> Result<Vec<bool>> {
-        flag_along_curve(
-            &self.observations,
-            &self.order,
-            residuals,
-            scale,
-            self.count - self.free,
-            runtime,
-        )
+    /// The residuals along the curve, in units of `scale`.
+    pub fn standardised(&self, residuals: &[f64], scale: f64) -> Vec<f64> {
+        let at =
+            |t: usize| (self.excess(t, residuals[t]) / scale).min(1e100).copysign(residuals[t]);
+        self.order.iter().map(|&t| at(t as usize)).collect()
+    }
+
+    /// The samples that a search should not trust: those far out, unless in a swell.
+    pub fn suspects(&self, residuals: &[f64], scale: f64) -> Vec<bool> {
+        // A scale from few residuals is often far too small.
+        let freedom = ((self.count - self.free) as f64).max(1.0);
+        let series = self.standardised(residuals, scale * (1.0 + 12.0 / freedom.powi(2)));
+        let mut marks = flag(&series, &vec![1.0; series.len()], 1.0);
+        if marks.contains(&true) {
+            spare_swells(&series, &mut marks);
+        }
+        let mut suspects = vec![false; residuals.len()];
+        self.order.iter().zip(marks).for_each(|(&t, mark)| suspects[t as usize] = mark);
+        suspects
     }
 }
 

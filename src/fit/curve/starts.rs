@@ -1,4 +1,4 @@
-//! The search: descents from screened, mutated and evolved starts, until they agree.
+//! The search: descents from screened, mutated, placed and evolved starts, until they agree.
 
 use rand::RngExt;
 
@@ -8,26 +8,35 @@ use super::prior::Prior;
 use super::tuning::*;
 use crate::Result;
 use crate::cost::{Cauchy, Loss, Squared};
-use crate::data::kept;
-use crate::linalg::max_magnitude;
+use crate::data::{kept, without};
+use crate::linalg::{max_magnitude, multiply};
 use crate::model::kernel::Generator;
 use crate::search::{Method, Stop, minimize, one_by_one};
 use crate::simd::sort::select;
 use crate::solve::{Multistart, Point, Progress, Solver, Verdict};
 
+/// What a start is chosen by, and first descends.
+#[derive(Clone)]
+pub enum Yardstick {
+    /// A Cauchy loss, which narrows as the fit improves.
+    Robust(Bandwidth),
+    /// Least squares under these weights.
+    Squares(Vec<f64>),
+}
+
 pub struct Starts<'a> {
     pub solver: Solver<'a, Formula<'a>>,
-    prior: &'a Prior,
-    rng: Generator,
+    pub prior: &'a Prior,
+    pub rng: Generator,
     /// Whether to look for the fit to most samples, and not for the least sum of squares.
     robust: bool,
     /// The first rounds, which start from the user's guess.
     guided_rounds: usize,
-    /// This round's.
-    bandwidth: Bandwidth,
     is_independent: bool,
     /// The hits that would end the search, if any number would.
     hits_needed: Option<usize>,
+    /// Whether the landmarks of the best fit have yet to be tried.
+    has_landmarks: bool,
 }
 
 impl<'a> Multistart for Starts<'a> {
@@ -35,24 +44,36 @@ impl<'a> Multistart for Starts<'a> {
 
     fn attempt(&mut self, round: usize, best: Option<&Optimum>) -> Result<Vec<Optimum<'a>>> {
         let genes = self.solver.problem.nonlinear();
+        let is_guided = genes.is_empty() || round < self.guided_rounds;
+        if let Some(best) = best.filter(|_| self.has_landmarks && !is_guided && round > 1) {
+            (self.has_landmarks, self.is_independent) = (false, false);
+            return self.on_landmarks(best, &genes);
+        }
+        let yardstick = match round {
+            _ if !self.robust => self.least_squares(None),
+            1 if self.guided_rounds > 0 => self.least_squares(best),
+            _ if self.guided_rounds > 0 => {
+                Yardstick::Robust(BANDWIDTHS[round.saturating_sub(1) % 3])
+            }
+            _ => Yardstick::Robust(BANDWIDTHS[round % 3]),
+        };
         let draws = draws(genes.len(), round);
         let parent = best.filter(|_| round.is_multiple_of(2) && round > 2 && !genes.is_empty());
-        self.bandwidth = BANDWIDTHS[round % BANDWIDTHS.len()];
         self.is_independent = parent.is_none() || genes.len() == 1;
         let start = match parent {
-            _ if genes.is_empty() || round < self.guided_rounds => self.prior.guess.clone(),
+            _ if is_guided => self.prior.guess.clone(),
             // Models often repeat a term, and one of them is then in the wrong place.
             Some(best) => {
                 let len = self.rng.random_range(1..=(genes.len() - 1).clamp(1, MAX_MUTATED));
                 let first = self.rng.random_range(0..=genes.len() - len);
                 // Screening favours the old place, so it is left out half of the time.
                 let draws = if round.is_multiple_of(4) { draws } else { 1 };
-                self.screen(&best.point.params, &genes[first..][..len], draws)?
+                self.redraw(&best.point.params, &genes[first..][..len], draws, &yardstick)?
             }
-            None if (round + 1).is_multiple_of(EVOLVED_EVERY) => self.evolve(&genes)?,
-            None => self.screen(&self.prior.guess, &genes, draws)?,
+            None if (round + 1).is_multiple_of(EVOLVED_EVERY) => self.evolve(&genes, &yardstick)?,
+            None => self.redraw(&self.prior.guess, &genes, draws, &yardstick)?,
         };
-        Ok(Vec::from_iter(self.descend(start, best)?))
+        Ok(Vec::from_iter(self.descend(start, &yardstick, best)?))
     }
 
     fn compare(&self, new: &Optimum, best: &Optimum) -> Result<Verdict> {
@@ -69,6 +90,7 @@ impl<'a> Multistart for Starts<'a> {
             (*progress, self.solver.problem.nonlinear().len());
         if let Some(best) = best.as_ref().filter(|_| idle == 0) {
             self.hits_needed = best.hits_needed(round < self.guided_rounds);
+            self.has_landmarks = genes > 0 && best.may_miss(self.hits_needed);
         }
         // With no genes, only the bandwidths differ from round to round.
         let patience = match genes {
@@ -76,9 +98,8 @@ impl<'a> Multistart for Starts<'a> {
             0 => (BANDWIDTHS.len() - 1) * usize::from(self.robust),
             _ => patience(genes, self.hits_needed.is_some_and(|needed| needed <= 3)),
         };
-        Ok(self.hits_needed.is_some_and(|needed| hits >= needed)
-            || idle >= patience
-            || round >= max_rounds(genes))
+        let is_settled = self.hits_needed.is_some_and(|needed| hits >= needed) || idle >= patience;
+        Ok(is_settled && !self.has_landmarks || round >= max_rounds(genes))
     }
 }
 
@@ -90,74 +111,108 @@ impl<'a> Starts<'a> {
         robust: bool,
         guided: bool,
     ) -> Self {
-        let guided_rounds = usize::from(guided) * (1 + usize::from(robust));
-        let bandwidth = BANDWIDTHS[0];
+        let guided_rounds = usize::from(guided) * if robust { 3 } else { 1 };
+        let (is_independent, hits_needed, has_landmarks) = (true, None, false);
         Self {
             solver,
             prior,
             rng,
             robust,
             guided_rounds,
-            bandwidth,
-            is_independent: true,
-            hits_needed: None,
+            is_independent,
+            hits_needed,
+            has_landmarks,
         }
     }
 
     /// The best of some copies of `parent` whose `genes` are drawn afresh.
-    fn screen(&mut self, parent: &[f64], genes: &[usize], draws: usize) -> Result<Vec<f64>> {
-        let loss = self.loss_for(&self.solver.problem.response.deviations);
-        let mut best = (f64::INFINITY, parent.to_vec());
-        for _ in 0..draws {
-            let mut params = parent.to_vec();
-            genes.iter().for_each(|&j| params[j] = self.prior.value(j, self.rng.random()));
-            let (score, point) = self.score(params, &*loss)?;
+    fn redraw(
+        &mut self,
+        parent: &[f64],
+        genes: &[usize],
+        draws: usize,
+        yardstick: &Yardstick,
+    ) -> Result<Vec<f64>> {
+        let mut starts = vec![parent.to_vec(); draws];
+        for start in &mut starts {
+            genes.iter().for_each(|&j| start[j] = self.prior.value(j, self.rng.random()));
+        }
+        Ok(self.screen(starts, yardstick)?.1)
+    }
+
+    /// The least loss of some starts, and the start that has it.
+    pub fn screen(
+        &mut self,
+        starts: impl IntoIterator<Item = Vec<f64>>,
+        yardstick: &Yardstick,
+    ) -> Result<(f64, Vec<f64>)> {
+        let loss = self.loss_for(yardstick, &self.solver.problem.response.deviations);
+        let mut best = (f64::INFINITY, self.prior.guess.clone());
+        for start in starts {
+            let (score, point) = self.score(start, &*loss, yardstick)?;
             if score < best.0 {
                 best = (score, point.params);
             }
         }
-        Ok(best.1)
+        Ok(best)
     }
 
     /// Differential evolution, which also crosses the steps and plateaus that stop a descent.
-    fn evolve(&mut self, genes: &[usize]) -> Result<Vec<f64>> {
-        let (loss, prior) = (self.loss_for(&self.solver.problem.response.deviations), self.prior);
+    fn evolve(&mut self, genes: &[usize], yardstick: &Yardstick) -> Result<Vec<f64>> {
+        let loss = self.loss_for(yardstick, &self.solver.problem.response.deviations);
+        let prior = self.prior;
         let decode = |shares: &[f64]| {
             let mut params = prior.guess.clone();
             genes.iter().zip(shares).for_each(|(&j, &share)| params[j] = prior.value(j, share));
             params
         };
         let (seed, runtime) = (self.rng.random(), self.solver.runtime);
-        let objective = &mut one_by_one(|shares| Ok(self.score(decode(shares), &*loss)?.0));
+        let objective =
+            &mut one_by_one(|shares| Ok(self.score(decode(shares), &*loss, yardstick)?.0));
         let (bounds, stop) =
             (vec![(0.0, 1.0); genes.len()], Stop::within(CALLS_PER_GENE * genes.len(), 1e-4));
         Ok(decode(&minimize(&Method::default(), &bounds, &[], stop, seed, objective, runtime)?.x))
     }
 
     /// The loss at the best linear parameters, and the point that has them.
-    fn score(&mut self, mut params: Vec<f64>, loss: &dyn Loss) -> Result<(f64, Point)> {
+    fn score(
+        &mut self,
+        mut params: Vec<f64>,
+        loss: &dyn Loss,
+        yardstick: &Yardstick,
+    ) -> Result<(f64, Point)> {
         self.solver.runtime.check()?;
-        let formula = &self.solver.problem;
+        let (formula, own) = (&self.solver.problem, self.weights_for(yardstick));
         formula.linear.indices.iter().for_each(|&j| params[j] = formula.origin(j));
-        let reweightings =
-            if self.robust && !formula.linear.indices.is_empty() { REWEIGHTINGS } else { 1 };
+        let is_reweighted =
+            matches!(yardstick, Yardstick::Robust(_)) && !formula.linear.indices.is_empty();
         let mut point = Point { params, residuals: formula.response.deviations.clone() };
         let solver = &mut self.solver;
-        for _ in 0..reweightings {
-            let mut weights = loss.weights(&mut point.residuals, None, solver.runtime)?;
-            weights.iter_mut().zip(&solver.observations.weights).for_each(|(w, own)| *w *= own);
-            solver.problem.weights = weights;
+        for _ in 0..if is_reweighted { REWEIGHTINGS } else { 1 } {
+            solver.problem.weights = loss.weights(&mut point.residuals, None, solver.runtime)?;
+            multiply(&mut solver.problem.weights, own);
             point = solver.at(point.params)?;
         }
-        Ok((solver.loss(loss, &point.residuals)?, point))
+        let is_finite = max_magnitude(&point.residuals).is_finite();
+        let score = loss.value(&mut kept(&point.residuals, own), None, solver.runtime)?;
+        Ok((if is_finite { score } else { f64::INFINITY }, point))
     }
 
-    fn loss_for(&self, errors: &[f64]) -> Box<dyn Loss> {
-        if !self.robust {
-            return Box::new(Squared);
+    fn weights_for<'y>(&self, yardstick: &'y Yardstick) -> &'y [f64]
+    where
+        'a: 'y,
+    {
+        match yardstick {
+            Yardstick::Robust(_) => &self.solver.observations.weights,
+            Yardstick::Squares(weights) => weights,
         }
-        let (Bandwidth { quantile, multiple }, observations) =
-            (self.bandwidth, self.solver.observations);
+    }
+
+    fn loss_for(&self, yardstick: &Yardstick, errors: &[f64]) -> Box<dyn Loss> {
+        let &Yardstick::Robust(Bandwidth { quantile, multiple }) = yardstick else {
+            return Box::new(Squared);
+        };
+        let observations = self.solver.observations;
         let mut sizes = kept(errors, &observations.weights);
         sizes.iter_mut().for_each(|size| *size = size.abs());
         // A fit can zero as many errors as it has parameters.
@@ -168,21 +223,28 @@ impl<'a> Starts<'a> {
         Box::new(Cauchy { width: (multiple * reach).max(observations.resolution) })
     }
 
-    fn descend(&mut self, start: Vec<f64>, best: Option<&Optimum>) -> Result<Option<Optimum<'a>>> {
-        let response = self.solver.problem.response;
-        let (score, mut point) = self.score(start, &*self.loss_for(&response.deviations))?;
+    pub fn descend(
+        &mut self,
+        start: Vec<f64>,
+        yardstick: &Yardstick,
+        best: Option<&Optimum>,
+    ) -> Result<Option<Optimum<'a>>> {
+        let (response, weights) = (self.solver.problem.response, self.weights_for(yardstick));
+        let loss = self.loss_for(yardstick, &response.deviations);
+        let (score, mut point) = self.score(start, &*loss, yardstick)?;
         if !score.is_finite() {
             return Ok(None);
         }
         self.solver.problem.forget_differences();
         let stage = if self.robust { ROBUST_STAGE } else { SQUARED_STAGE };
         for _ in 0..STAGES {
-            let (loss, solver) = (self.loss_for(&point.residuals), &mut self.solver);
-            let before = solver.loss(&*loss, &point.residuals)?;
-            let after =
-                solver.descend(&mut point, &*loss, &response.observations.weights, stage)?;
-            let lowest =
-                best.map_or(Ok(f64::INFINITY), |best| solver.loss(&*loss, &best.point.residuals))?;
+            let (loss, solver) = (self.loss_for(yardstick, &point.residuals), &mut self.solver);
+            let value = |point: &Point| {
+                loss.value(&mut kept(&point.residuals, weights), None, solver.runtime)
+            };
+            let (before, lowest) =
+                (value(&point)?, best.map_or(Ok(f64::INFINITY), |best| value(&best.point))?);
+            let after = solver.descend(&mut point, &*loss, weights, stage)?;
             let least_fall = stage.steps as f64 * stage.tolerance;
             if after >= before * if after > 2.0 * lowest { CATCHING_UP } else { 1.0 - least_fall } {
                 break;
@@ -192,12 +254,19 @@ impl<'a> Starts<'a> {
         if self.robust {
             let is_hopeless = best.is_some_and(|best| solver.scale(&point) > HOPELESS * best.scale);
             solver.descend_robustly(&mut point, if is_hopeless { TOKEN_POLISH } else { POLISH })?;
+            // That descent gives up whatever the model cannot fit closely, such as a peak's top.
+            let (scale, all) = (solver.scale(&point), &response.observations.weights);
+            let weights = without(all, &response.suspects(&point.residuals, scale));
+            if !is_hopeless && max_magnitude(&kept(&point.residuals, &weights)) > 2.0 * CAP * scale
+            {
+                solver.descend(&mut point, &Squared, &weights, POLISH)?;
+            }
         }
         if !solver.problem.confirms(&point)? {
             solver.problem.set_linear(Linear::default());
             return Ok(None);
         }
         let scale = self.robust.then(|| solver.scale(&point));
-        Optimum::new(point, scale, &solver.problem).map(Some)
+        Ok(Some(Optimum::new(point, scale, &solver.problem)))
     }
 }

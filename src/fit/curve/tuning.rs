@@ -4,6 +4,10 @@ use crate::solve::Termination;
 
 /// A record of twice this many samples, or more, is searched on this many.
 pub const SEARCH_SAMPLES: usize = 2000;
+/// A feature with fewer of those samples than `SEEN` gets up to `ADDED` more, this many times.
+pub const SEEN: usize = 16;
+pub const ADDED: usize = 48;
+pub const ADDITIONS: usize = 3;
 
 // Starts.
 
@@ -33,6 +37,29 @@ pub const CALLS_PER_GENE: usize = 150;
 /// The reweightings that get the linear parameters past the outliers. They cost no calls.
 pub const REWEIGHTINGS: usize = 3;
 
+// Landmarks.
+
+/// Among more predictors than this, no sample has near neighbours.
+pub const MAX_DIMENSIONS: usize = 3;
+/// The stretches and cycles that suggest starts, the most starts that each does, and the descents
+/// from the best of all those.
+pub const STRETCHES: usize = 3;
+pub const CYCLES: usize = 2;
+pub const MAX_PROPOSALS: usize = 96;
+pub const LANDMARK_DESCENTS: usize = 3;
+/// The standard errors by which a stretch passes the strongest that noise is likely to have.
+pub const STANDS_OUT: f64 = 1.0;
+/// A line of at most so many samples cannot be told from spikes until it is fitted.
+pub const NARROW_LINE: usize = 6;
+pub const MAX_CELLS_IN_SPECTRUM: usize = 1 << 19;
+/// A parameter is a frequency if that cycle has this share of its derivative, on so many samples.
+pub const CYCLING: f64 = 0.15;
+pub const CYCLING_SAMPLES: usize = 128;
+/// The gaps on each side that a step is tried in. Those within `PLAUSIBLE_STEP` of the least
+/// Cauchy loss make up its 95% interval: Siegmund's 7.35 for a change point, in that loss's units.
+pub const GAPS_TRIED: usize = 24;
+pub const PLAUSIBLE_STEP: f64 = 1.3;
+
 // Descents.
 
 /// A start descends in at most so many stages, so that its loss can narrow between them.
@@ -54,6 +81,13 @@ pub fn last_descent(is_smooth: bool, samples: usize) -> Termination {
     }
 }
 
+/// Among more samples than this, the flags need no leverages.
+pub const LEVERAGE_SAMPLES: usize = 1000;
+/// The relative error of a derivative by differences.
+pub const DIFFERENCE_ERROR: f64 = 5e-8;
+/// A parameter with more than this part in a change that the data cannot see is undetermined.
+pub const INVOLVED: f64 = 1e-4;
+
 // Comparing optima, and stopping.
 
 /// In a comparison, no residual counts for more than this many scales.
@@ -70,8 +104,6 @@ pub const NEARER: f64 = 0.1;
 pub const ENOUGH_TO_JUDGE: usize = 30;
 /// With fewer for each parameter, the variance of the fit matters beside that of the noise.
 pub const AMPLE_SAMPLES: usize = 12;
-/// However poorly the fit predicts a sample, it excuses no more variance than this.
-pub const MAX_EXCUSE: f64 = 8.0;
 /// A curve that spans fewer scales than this may be a flat line through the signal.
 pub const LEAST_SPAN: f64 = 8.0;
 /// A sample with this leverage has a parameter to itself, as a pole gives it.
@@ -91,3 +123,7 @@ pub fn max_rounds(genes: usize) -> usize {
 pub const PROBES: usize = 12;
 /// Where along a line its straightness is tested. No symmetry of a function would pass there.
 pub const BETWEEN: f64 = 0.382;
+/// Every other probe shrinks the linear parameters by a power of this, to uncover small terms.
+pub const FAINT: f64 = 1e-6;
+/// Linear columns are orthogonalised if the others leave less than this share of one's squares.
+pub const ILL_CONDITIONED: f64 = 1e-10;

@@ -6,7 +6,7 @@ use crate::cost::Cost;
 use crate::linalg::{Cholesky, from_reflections};
 use crate::model::blocks::{Excitation, Fir, Lags, Oe, PerInput, Polynomial};
 use crate::model::{Block, Model, System};
-use crate::noise::autoregression;
+use crate::noise::{autocovariances, autoregression};
 use crate::solve::{FreeRun, Point, Problem, Uncertainty, error_scale};
 
 /// No more of an input's lags or powers are tested, as rounding would make them dependent.
@@ -29,8 +29,9 @@ pub fn uncertainty(
     let (model, count, runtime) = (task.system, task.system.n_params(), task.runtime);
     let fitted = point.params.len() - constraints.len().min(count);
     let scale = error_scale(cost, &point.residuals, weights, fitted, runtime)?;
-    let mut poles =
-        autoregression(&point.residuals, weights, task.observations.resolution, runtime)?;
+    let resolution = task.observations.resolution;
+    let covariances = autocovariances(&point.residuals, weights, resolution, runtime)?;
+    let mut poles = autoregression(&covariances, weights.iter().sum());
     let zeros = vec![0.0; weights.len()];
     let normal = task.solver(&[]).problem.normal(&point.params, &zeros, weights)?;
     if poles.is_empty() {

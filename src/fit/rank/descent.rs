@@ -4,55 +4,42 @@
 //! With few, the metric flattens along the creases, and the gap still falls geometrically
 //! (Lewis and Overton, 2013), provided that the line search asks only for weak Wolfe conditions.
 
-use super::ranking::Ranking;
+use super::ranking::{Ranking, Scoring};
 use super::table::Table;
 use super::tuning::*;
-use crate::data::quantile;
 use crate::linalg::{Basis, add_scaled, difference, dot};
 use crate::{Result, Runtime};
 
-/// That of the rows whose weight is 1, under one score a rank.
-pub struct Dispersion<'a> {
+/// That of the rows that have a weight, whose `basis` this is.
+pub struct Dispersion<'a, 's> {
     pub table: &'a Table,
     pub basis: &'a Basis,
-    pub weights: &'a [f64],
-    pub scores: &'a [f64],
-    /// The gap to the minimum that may remain, for each row, relative to the residuals' spread.
-    pub tolerance: f64,
+    pub scoring: &'s Scoring<'s>,
 }
 
-impl Dispersion<'_> {
-    /// Takes `coef` from a start to the minimum, with the median residual as its intercept.
-    pub fn minimise(&self, coef: &mut [f64], runtime: &Runtime) -> Result<Ranking> {
-        let mut ranking = Ranking::new(self.weights);
-        let rank_afresh = |coef: &[f64], ranking: &mut Ranking| {
-            ranking.reset(&self.table.residuals(coef, runtime)?, runtime)
+impl<'s> Dispersion<'_, 's> {
+    /// Takes `coef` from a start to the minimum. The intercept is left as it comes.
+    pub fn minimise(&self, coef: &mut [f64], runtime: &Runtime) -> Result<Ranking<'s>> {
+        let rank = |coef: &[f64]| {
+            Ranking::new(self.scoring, &self.table.residuals(coef, runtime)?, runtime)
         };
-        // A start may lean on columns that these rows cannot tell from others.
-        for null in self.basis.nulls.iter().rev() {
-            let last = null.len() - 1;
-            add_scaled(coef, -coef[last] / null[last], null);
-            coef[last] = 0.0;
-        }
-        rank_afresh(coef, &mut ranking)?;
+        self.basis.avoid_nulls(coef);
+        let mut ranking = rank(coef)?;
         if ranking.spread() > WIDEST_SPREAD {
             coef.fill(0.0);
-            rank_afresh(coef, &mut ranking)?;
+            ranking = rank(coef)?;
         }
         // Each time the residuals shrink much, the metric is out of date.
         while !self.descend(coef, &mut ranking, runtime)? {
-            rank_afresh(coef, &mut ranking)?;
+            ranking = rank(coef)?;
         }
-        let median = quantile(&ranking.sorted, 0.5);
-        coef[0] += median;
-        ranking.sorted.iter_mut().for_each(|residual| *residual -= median);
         Ok(ranking)
     }
 
     /// Returns whether it reached the minimum, and did not stop because the residuals shrank.
     fn descend(&self, coef: &mut [f64], ranking: &mut Ranking, runtime: &Runtime) -> Result<bool> {
         let (table, terms) = (self.table, self.table.terms());
-        let count = self.scores.len();
+        let count = ranking.sorted.len();
         let unit = ranking.spread().clamp(NARROWEST_SPREAD, WIDEST_SPREAD);
         let rounding = f64::EPSILON * coef.iter().fold(1.0, |sum, c| sum + c.abs());
         let range = ranking.sorted[count - 1] - ranking.sorted[0];
@@ -71,7 +58,7 @@ impl Dispersion<'_> {
 
         let (mut rates, mut row_scores) = (vec![0.0; table.rows()], vec![0.0; table.rows()]);
         let mut downhill = |ranking: &Ranking| {
-            ranking.scatter(self.scores, &mut row_scores);
+            ranking.scatter(&mut row_scores);
             table.columns.project(terms, &row_scores, runtime)
         };
         let mut pull = downhill(ranking)?;
@@ -80,9 +67,9 @@ impl Dispersion<'_> {
             runtime.check()?;
             let mut before = along(&directions, &pull);
             let decrement = dot(&before, &before);
-            let gap = self.tolerance.max(concession(count, iteration))
+            let gap = last_tolerance(count, directions.len()).max(concession(count, iteration))
                 * ranking.spread().min(WIDEST_SPREAD);
-            let tolerance = count as f64 * gap.max(0.01 * rounding);
+            let tolerance = self.scoring.total * gap.max(0.01 * rounding);
             // A long first step is Newton's. Among the creases, one short step proves little.
             settled = if decrement <= tolerance { settled + 1 } else { 0 };
             if settled > (iteration / 8).min(3) || decrement == 0.0 {
@@ -121,7 +108,7 @@ impl Dispersion<'_> {
     fn search_line(&self, ranking: &mut Ranking, decrement: f64, runtime: &Runtime) -> Result<f64> {
         let (mut short, mut long, mut step) = (0.0, f64::INFINITY, 1.0);
         loop {
-            let probe = ranking.probe(step, self.scores, runtime)?;
+            let probe = ranking.probe(step, runtime)?;
             if probe.change > -WOLFE[0] * step * decrement {
                 long = step;
             } else if probe.slope < -WOLFE[1] * decrement {

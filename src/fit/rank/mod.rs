@@ -1,21 +1,25 @@
 //! Linear regression by a rank-based norm (Jaeckel's dispersion), with its standard errors.
 
 mod descent;
+mod estimate;
 mod leverage;
+mod masking;
 mod ranking;
 mod screen;
 mod start;
 mod table;
 mod tuning;
+mod weights;
 
-use descent::Dispersion;
-use screen::Screened;
+use estimate::{Estimate, as_rfit, under_noise};
+use ranking::{Ranking, Scoring};
 use table::Table;
+use weights::Weights;
 
-use crate::cost::{Scores, sign_tau, tau};
-use crate::data::kept;
-use crate::linalg::dot;
-use crate::simd::sort::sort_on;
+use crate::cost::Scores;
+use crate::data::without;
+use crate::noise::{Description, Evidence, Law};
+use crate::solve::errors_and_correlations;
 use crate::{Result, Runtime, ensure, require_memory};
 
 const MAX_ROWS: usize = 1_000_000_000;
@@ -30,72 +34,108 @@ pub struct RankFit {
     pub correlation: Vec<f64>,
     /// The predictors that those before them explain. Their coefficients are zero.
     pub aliased: Vec<usize>,
+    /// Those that mark a category whose outliers may as well be its regular rows.
+    pub split: Vec<usize>,
     pub tau: f64,
     /// Over the rows that were fitted: of the residuals, and of the response itself.
     pub dispersion: f64,
     pub null_dispersion: f64,
+    /// Their number, counting weights, less that of the parameters.
+    pub freedom: usize,
     pub outliers: Vec<bool>,
+    pub noise: Description,
 }
 
 /// Fits `y` to the rows of `x`, all finite. With `high_breakdown`, the seed of its random start,
-/// the outliers are left out of the fit; without, they are only marked.
+/// it models the noise and leaves out the outliers. Without, it only marks them.
 pub fn fit(
     x: &[f64],
     y: &[f64],
+    weights: Option<&[f64]>,
     scores: Scores,
     high_breakdown: Option<u64>,
     runtime: &Runtime,
 ) -> Result<RankFit> {
     let (rows, features) = (y.len(), x.len() / y.len().max(1));
     ensure!(features > 0 && x.len() == rows * features, "X must have one row for each entry of y");
+    ensure!(weights.is_none_or(|w| w.len() == rows), "there must be one weight for each row");
     ensure!(rows <= MAX_ROWS, "X has {rows} rows, and the limit is {MAX_ROWS}");
     ensure!(features <= MAX_FEATURES, "X has {features} columns, and the limit is {MAX_FEATURES}");
+    let copies = if high_breakdown.is_some() { 2 } else { 1 };
+    require_memory(rows * (copies * features + 24) + 30 * features * features)?;
+    let (table, mut weights) = (&Table::new(x, y, runtime)?, Weights::new(weights, rows));
+    let present = weights.values.iter().filter(|&&weight| weight > 0.0).count();
+    let count = if weights.are_copies { weights.values.iter().sum() } else { present as f64 };
+    let independent = || table.basis(&weights.values, runtime).map(|basis| basis.axes.len());
     ensure!(
-        rows > features + 1,
-        "a fit needs more rows than parameters, but X has n_samples={rows} for {features} \
+        present > 1 && (count > table.terms() as f64 || count > independent()? as f64),
+        "a fit needs more rows than parameters, but X has n_samples={present} for {features} \
          coefficients and an intercept"
     );
-    require_memory(rows * (features + 14) + 30 * features * features)?;
-    let table = Table::new(x, y, runtime)?;
-    let Screened { weights, basis, mut coef } = match high_breakdown {
-        Some(seed) => Screened::new(&table, seed, runtime)?,
-        None => Screened::keeping_all(&table, runtime)?,
-    };
-    let (count, slopes) = (dot(&weights, &weights) as usize, basis.axes.len() - 1);
-    let (by_rank, tolerance) = (scores.table(count), tuning::last_tolerance(count, slopes));
-    let dispersion =
-        Dispersion { table: &table, basis: &basis, weights: &weights, scores: &by_rank, tolerance };
-    let ranking = dispersion.minimise(&mut coef, runtime)?;
-    let (sign_tau, tau) =
-        (sign_tau(&ranking.sorted, slopes), tau(&ranking.sorted, scores, slopes, runtime)?);
-    let mut responses = kept(table.columns.column(table.terms()), &weights);
-    sort_on(&mut responses, runtime)?;
-
+    let ties = weights.ties(y);
+    if high_breakdown.is_some() && present > 2 * table.terms() {
+        weights.merge_copies(x, y, ties);
+    }
     let response = table.units[table.terms()];
-    let mut params = in_units(&table, &coef);
-    params[0] += response.shift;
-    let (stderr, correlation) = uncertainty(&table, &basis.axes, sign_tau, tau, runtime)?;
-    let aliased = basis.nulls.iter().map(|null| null.len() - 2).collect();
-    let outliers = match high_breakdown {
-        Some(_) => weights.iter().map(|&weight| weight == 0.0).collect(),
-        None => screen::mark(&table, &coef, &ranking, tau),
+    let evidence = &Evidence {
+        responses: y,
+        ties,
+        unit: response,
+        sigma: None,
+        is_complex: false,
+        weights: &weights.values,
+        predictors: table.sources(),
+        order: &[],
+        law: if high_breakdown.is_some() { Law::Auto } else { Law::Constant },
+        fitted: table.terms(),
     };
-    let fit = RankFit {
+    let mut estimate = match high_breakdown {
+        Some(seed) if present > table.terms() => {
+            under_noise(table, evidence, weights.are_copies, scores, seed, runtime)?
+        }
+        _ => as_rfit(table, evidence, scores, runtime)?,
+    };
+    weights.copy_marks(&mut estimate.outliers);
+
+    let mut params = in_units(table, &estimate.coef);
+    params[0] += response.shift;
+    let directions = Vec::from_iter(estimate.directions.iter().map(|each| in_units(table, each)));
+    let (stderr, correlation) = errors_and_correlations(&directions, table.terms(), runtime)?;
+    let [dispersion, null_dispersion] = estimate.dispersions.map(|sum| sum * response.gain);
+    let tau = estimate.tau * response.gain;
+    let sums = [tau, dispersion, null_dispersion];
+    ensure!(
+        params.iter().chain(&stderr).chain(&sums).all(|value| value.is_finite()),
+        "the fit overflows the range of floating-point numbers: rescale X or y"
+    );
+    let Estimate { aliased, total, outliers, noise, .. } = estimate;
+    Ok(RankFit {
         params,
         stderr,
         correlation,
         aliased,
-        tau: tau * response.gain,
-        dispersion: dot(&by_rank, &ranking.sorted).max(0.0) * response.gain,
-        null_dispersion: dot(&by_rank, &responses).max(0.0) * response.gain,
+        split: high_breakdown.map_or(Vec::new(), |_| screen::split_levels(table, &outliers)),
+        tau,
+        dispersion,
+        null_dispersion,
+        freedom: (total.round() as usize).saturating_sub(directions.len()).max(1),
         outliers,
-    };
-    let sums = [fit.tau, fit.dispersion, fit.null_dispersion];
-    ensure!(
-        fit.params.iter().chain(&fit.stderr).chain(&sums).all(|value| value.is_finite()),
-        "the fit overflows the range of floating-point numbers: rescale X or y"
-    );
-    Ok(fit)
+        noise,
+    })
+}
+
+/// The norm of some `residuals`, as a fit with such `weights` has it.
+pub fn dispersion(
+    residuals: &[f64],
+    weights: Option<&[f64]>,
+    outliers: &[bool],
+    scores: Scores,
+    runtime: &Runtime,
+) -> Result<f64> {
+    ensure!(residuals.len() == outliers.len(), "there must be one mark for each residual");
+    let weights = without(&Weights::new(weights, residuals.len()).values, outliers);
+    ensure!(weights.len() == residuals.len(), "there must be one weight for each residual");
+    Ok(Ranking::new(&Scoring::new(scores, &weights), residuals, runtime)?.dispersion())
 }
 
 /// A mix of the table's columns as one of the data's, less the response's centre.
@@ -107,33 +147,4 @@ fn in_units(table: &Table, mix: &[f64]) -> Vec<f64> {
         params[0] -= value * (units.shift / units.gain) * response;
     }
     params
-}
-
-/// Standard errors and correlations. Estimates along the axes are independent: the constant's
-/// has the scale of a median, and the others' have `tau`.
-fn uncertainty(
-    table: &Table,
-    axes: &[Vec<f64>],
-    sign_tau: f64,
-    tau: f64,
-    runtime: &Runtime,
-) -> Result<(Vec<f64>, Vec<f64>)> {
-    let mut loadings = vec![Vec::new(); table.terms()];
-    for (k, axis) in axes.iter().enumerate() {
-        for (loading, value) in loadings.iter_mut().zip(in_units(table, axis)) {
-            loading.push(value * if k == 0 { sign_tau } else { tau });
-        }
-    }
-    let mut stderr = Vec::new();
-    for loading in &mut loadings {
-        let length = loading.iter().fold(0.0, |length, &value| libm::hypot(length, value));
-        loading.iter_mut().for_each(|value| *value /= length.max(f64::MIN_POSITIVE));
-        stderr.push(length);
-    }
-    let mut correlation = Vec::new();
-    for a in &loadings {
-        runtime.check()?;
-        correlation.extend(loadings.iter().map(|b| dot(a, b).clamp(-1.0, 1.0)));
-    }
-    Ok((stderr, correlation))
 }

@@ -1,101 +1,131 @@
-//! Decides which rows are outliers.
+//! Models the noise of a linear fit and leaves out its outliers, from a high-breakdown start.
 
-use super::descent::Dispersion;
-use super::ranking::Ranking;
-use super::start::{SEstimate, s_estimate};
-use super::table::Table;
-use super::tuning::{ROUGH, SETTLING};
-use crate::cost::Scores;
-use crate::data::thinned;
-use crate::linalg::{Basis, dot};
-use crate::noise::outliers::PredictionRule;
-use crate::noise::{self, THRESHOLD};
-use crate::solve::reject_and_refit;
+use super::masking::masked_cluster;
+use super::start::s_estimate;
+use super::table::{Regression, Table};
+use super::tuning::{SPLIT_ROWS, SPLIT_SHARE, rough};
+use crate::data::Observations;
+use crate::linalg::{Columns, add_scaled, product};
+use crate::noise::{Evidence, Noise, Residuals};
+use crate::solve::{Design, Solver, Termination, refit_under_noise};
 use crate::{Result, Runtime};
 
-/// Weights of 1 for the regular rows and else 0, their basis, and a fit close to theirs.
-pub struct Screened {
-    pub weights: Vec<f64>,
-    pub basis: Basis,
+/// A fit under a model of the noise, by the smooth loss of this `width`.
+pub struct Screened<'a> {
+    table: &'a Table,
+    pub width: f64,
     pub coef: Vec<f64>,
+    design: Option<Design>,
+    runtime: &'a Runtime<'a>,
 }
 
-impl Screened {
-    pub fn keeping_all(table: &Table, runtime: &Runtime) -> Result<Self> {
-        let weights = vec![1.0; table.rows()];
-        let basis = table.basis(&weights, runtime)?;
-        Ok(Self { weights, coef: basis.least_squares.clone(), basis })
-    }
+pub fn residuals(table: &Table, coef: &[f64], runtime: &Runtime) -> Result<Residuals> {
+    let (values, rounding) = (table.residuals(coef, runtime)?, table.rounding(coef));
+    Ok(Residuals { values, variances: Vec::new(), rounding })
+}
 
-    /// Grows the rows that a high-breakdown start fits well, until the set settles.
-    pub fn new(table: &Table, seed: u64, runtime: &Runtime) -> Result<Self> {
-        let SEstimate { mut coef, scale } = s_estimate(table, seed, runtime)?;
-        let rule = |coef: &[f64]| -> Result<_> {
-            let rule = PredictionRule::new(
-                table.residuals(coef, runtime)?,
-                table.terms(),
-                table.rounding(coef),
-            );
-            runtime.check().map(|()| rule)
-        };
-        let mut weights = rule(&coef)?.first_weights(scale);
-        readmit_missed_levels(table, &mut weights);
-        let mut basis = spanning_basis(table, &mut weights, runtime)?;
-        let [_, weights] = reject_and_refit(weights, SETTLING, |weights| {
-            let count = dot(weights, weights);
-            let (scores, tolerance) =
-                (&Scores::Wilcoxon.table(count as usize), ROUGH * table.terms() as f64 / count);
-            Dispersion { table, basis: &basis, weights, scores, tolerance }
-                .minimise(&mut coef, runtime)?;
-            let mut next = rule(&coef)?.weights(weights, &table.columns, &basis, runtime)?;
-            if next != weights {
-                basis = spanning_basis(table, &mut next, runtime)?;
+impl<'a> Screened<'a> {
+    pub fn new(
+        table: &'a Table,
+        evidence: &Evidence,
+        width: f64,
+        seed: u64,
+        runtime: &'a Runtime,
+    ) -> Result<(Self, Noise)> {
+        let start = s_estimate(table, evidence, seed, runtime)?;
+        let mut noise = Noise::first(evidence, &residuals(table, &start, runtime)?, true, runtime)?;
+        // A rare category may have had only outliers in the start's sample. Its own coefficient can
+        // always fit most of its rows, so where most are out, all come back for the first refit.
+        for (_, members) in table.levels() {
+            if 2 * members.iter().filter(|&&row| noise.weights[row] > 0.0).count() < members.len() {
+                members.iter().for_each(|&row| noise.weights[row] = evidence.weights[row]);
             }
-            Ok((next, true))
-        })?;
-        Ok(Self { weights, basis, coef })
-    }
-}
-
-/// Marks the outliers of a fit to all rows.
-pub fn mark(table: &Table, coef: &[f64], ranking: &Ranking, tau: f64) -> Vec<bool> {
-    // Under two rows a coefficient, most residuals tie.
-    let is_crowded = table.rows() < 2 * table.terms();
-    let scale =
-        if is_crowded { tau } else { noise::scale(&mut thinned(&ranking.sorted), table.terms()) };
-    let (cutoff, mut outliers) =
-        ((THRESHOLD * scale).max(table.rounding(coef)), vec![false; table.rows()]);
-    for (&row, _) in ranking.rows.iter().zip(&ranking.sorted).filter(|(_, e)| e.abs() > cutoff) {
-        outliers[row as usize] = true;
-    }
-    outliers
-}
-
-/// A rare category may have had only outliers in the start's sample. Its own coefficient can
-/// always fit most of its rows, so where most are out, all come back for the first refit.
-fn readmit_missed_levels(table: &Table, weights: &mut [f64]) {
-    for column in (1..table.terms()).map(|j| table.columns.column(j)) {
-        // The centre of such a column is its commonest value, which zero then stands for.
-        let is_level = column.iter().all(|value| *value == 0.0 || (value.abs() - 1.0).abs() < 1e-9);
-        let members = || (0..column.len()).filter(|&row| column[row] != 0.0);
-        let count = if is_level { members().count() } else { continue };
-        if 2 * count < column.len()
-            && 2 * members().filter(|&row| weights[row] > 0.0).count() < count
-        {
-            members().for_each(|row| weights[row] = 1.0);
         }
+        let mut fit = Self { table, width, coef: start, design: None, runtime };
+        noise = fit.settle(evidence, noise)?;
+        if let Some(cluster) = masked_cluster(fit.design(), &fit.errors(&noise)?) {
+            noise.weights = evidence.weights.to_vec();
+            cluster.into_iter().for_each(|row| noise.weights[row] = 0.0);
+            noise = fit.settle(evidence, noise)?;
+        }
+        Ok((fit, noise))
+    }
+
+    /// That of the last refit.
+    pub fn design(&self) -> &Design {
+        self.design.as_ref().expect("there has been a refit")
+    }
+
+    /// The residuals times their gains.
+    pub fn errors(&self, noise: &Noise) -> Result<Vec<f64>> {
+        Ok(product(&self.table.residuals(&self.coef, self.runtime)?, &noise.gains))
+    }
+
+    fn settle(&mut self, evidence: &Evidence, first: Noise) -> Result<Noise> {
+        refit_under_noise(evidence, first, true, self.runtime, |noise| {
+            self.design = None;
+            let design = self.spanning_design(evidence, noise)?;
+            design.basis.avoid_nulls(&mut self.coef);
+            let (variances, terms) = (design.variances(), design.basis.axes.len());
+            self.design = Some(design);
+            self.descend(noise, terms, rough(self.table.rows()))?;
+            Ok(Residuals { variances, ..residuals(self.table, &self.coef, self.runtime)? })
+        })
+    }
+
+    /// Minimises the loss along the first `axes` of the design. The very first is the constant.
+    pub fn descend(&mut self, noise: &Noise, axes: usize, termination: Termination) -> Result<()> {
+        let (observations, runtime) =
+            (&Observations::new(self.errors(noise)?, 1, 1.0), self.runtime);
+        let design = self.design.as_mut().expect("there is a design");
+        let mut part;
+        let columns = match axes < design.basis.axes.len() {
+            true => {
+                part = Columns::zeros(design.columns.rows, axes + 1);
+                (0..axes)
+                    .for_each(|k| part.column_mut(k).copy_from_slice(design.columns.column(k)));
+                &mut part
+            }
+            false => &mut design.columns,
+        };
+        let problem = Regression { columns, response: &observations.values, runtime };
+        let mut solver = Solver { problem, observations, bounds: &[], runtime };
+        let mut point = solver.at(vec![0.0; axes])?;
+        solver.descend(&mut point, &noise.loss(self.width), &design.weights, termination)?;
+        add_scaled(&mut self.coef, 1.0, &design.change(&point.params, self.table.terms()));
+        Ok(())
+    }
+
+    /// The design of the regular rows, after taking back the rows that those can say nothing about.
+    fn spanning_design(&self, evidence: &Evidence, noise: &mut Noise) -> Result<Design> {
+        let Self { table, runtime, .. } = self;
+        let basis_for = |noise: &Noise| {
+            let weights = product(&product(&noise.loss_weights(), &noise.gains), &noise.gains);
+            table.basis(&weights, runtime)
+        };
+        let (mut basis, mut has_grown) = (basis_for(noise)?, false);
+        for row in (0..table.rows()).take_while(|_| !basis.nulls.is_empty()) {
+            if noise.weights[row] < evidence.weights[row]
+                && !basis.spans(&Vec::from_iter(table.columns.row(row).take(table.terms())))
+            {
+                (noise.weights[row], has_grown) = (evidence.weights[row], true);
+            }
+        }
+        if has_grown {
+            basis = basis_for(noise)?;
+        }
+        Design::new(&table.columns, basis, &noise.gains, noise.loss_weights(), runtime)
     }
 }
 
-/// The basis of the regular rows, after taking back the rows that those can say nothing about.
-fn spanning_basis(table: &Table, weights: &mut [f64], runtime: &Runtime) -> Result<Basis> {
-    let (basis, mut has_grown) = (table.basis(weights, runtime)?, false);
-    for (row, weight) in weights.iter_mut().enumerate().take_while(|_| !basis.nulls.is_empty()) {
-        if *weight == 0.0
-            && !basis.spans(&Vec::from_iter(table.columns.row(row).take(table.terms())))
-        {
-            (*weight, has_grown) = (1.0, true);
-        }
-    }
-    if has_grown { table.basis(weights, runtime) } else { Ok(basis) }
+/// The predictors that mark a category so many of whose rows are outliers that those may be the
+/// right ones.
+pub fn split_levels(table: &Table, outliers: &[bool]) -> Vec<usize> {
+    let all = outliers.iter().filter(|&&is_out| is_out).count() as f64;
+    let is_split = |(_, members): &(usize, Vec<usize>)| {
+        let own = members.iter().filter(|&&row| outliers[row]).count() as f64;
+        let elsewhere = (all - own) / (outliers.len() - members.len()) as f64;
+        own >= SPLIT_ROWS.max(SPLIT_SHARE * members.len() as f64) && 2.0 * elsewhere < SPLIT_SHARE
+    };
+    table.levels().filter(is_split).map(|(column, _)| column - 1).collect()
 }

@@ -7,35 +7,52 @@ use super::leverage::central_rows;
 use super::table::{Regression, Table};
 use super::tuning::*;
 use crate::cost::{Bisquare, Cauchy};
-use crate::data::{MEDIAN_MAGNITUDE, Observations, median_magnitude};
+use crate::data::{
+    MEDIAN_MAGNITUDE, Observations, Ties, median_magnitude, representatives, without,
+};
+use crate::linalg::Columns;
 use crate::model::kernel::Generator;
-use crate::noise::m_scale;
+use crate::noise::{Evidence, m_scale};
 use crate::solve::{Point, Solver, Termination};
 use crate::{Result, Runtime};
 
 /// Coefficients, and the M-estimate of their residuals' scale.
-pub struct SEstimate {
-    pub coef: Vec<f64>,
-    pub scale: f64,
+struct SEstimate {
+    coef: Vec<f64>,
+    scale: f64,
 }
 
 /// Some rows of a table, to make fits on.
 struct Sample<'a> {
     table: &'a Table,
+    ties: Ties,
     rows: Vec<usize>,
     observations: Observations,
     runtime: &'a Runtime<'a>,
 }
 
-type Fitter<'a> = Solver<'a, Regression<'a>>;
+type Fitter<'a> = Solver<'a, Regression<'a, Columns>>;
 
-pub fn s_estimate(table: &Table, seed: u64, runtime: &Runtime) -> Result<SEstimate> {
+/// Of the rows that have a weight and are in no pile. Ties are spread, or a flat line would fit
+/// most rows exactly.
+pub fn s_estimate(
+    table: &Table,
+    evidence: &Evidence,
+    seed: u64,
+    runtime: &Runtime,
+) -> Result<Vec<f64>> {
     let (rng, terms) = (&mut Generator::seed_from_u64(seed), table.terms());
-    let all = Sample::new(table, draw(table.rows(), start_rows(terms)[0], rng).collect(), runtime);
-    let central = Sample::new(table, central_rows(table, &all.rows, runtime)?, runtime);
+    let Evidence { responses, weights, mut ties, .. } = *evidence;
+    let loose = without(weights, &Vec::from_iter(responses.iter().map(|&y| ties.is_in_pile(y))));
+    let has_enough = loose.iter().filter(|&&weight| weight > 0.0).count() > 2 * terms;
+    let rows = representatives(if has_enough { &loose } else { weights }, ties.step > 0.0, 1 << 16);
+    let rows = draw(rows.len(), start_rows(terms)[0], rng).map(|at| rows[at]).collect();
+    ties.step /= evidence.unit.gain;
+    let all = Sample::new(table, ties, rows, runtime);
+    let central = Sample::new(table, ties, central_rows(table, &all.rows, runtime)?, runtime);
     let narrow = central.search(rng)?;
     if central.rows.len() as f64 >= (1.0 - FEW_FAR_ROWS) * all.rows.len() as f64 {
-        return Ok(narrow);
+        return Ok(narrow.coef);
     }
     // Far rows are often good ones, as with powers of a predictor, and a fit without them says
     // little about them. They count from the start, unless the central rows object.
@@ -50,7 +67,7 @@ pub fn s_estimate(table: &Table, seed: u64, runtime: &Runtime) -> Result<SEstima
     // Near zero the loss is 3 (e / width)^2, so this is about chi-squared if both fits are right.
     let excess = (on_central(&all, &wide)? - on_central(&central, &narrow)?) / 3.0;
     let bound = terms as f64 + 2.0 * (2.0 * terms as f64).sqrt();
-    Ok(if excess * Bisquare::EFFICIENT_WIDTH.powi(2) < bound { wide } else { narrow })
+    Ok(if excess * Bisquare::EFFICIENT_WIDTH.powi(2) < bound { wide.coef } else { narrow.coef })
 }
 
 fn draw(len: usize, count: usize, rng: &mut Generator) -> impl Iterator<Item = usize> + use<> {
@@ -58,15 +75,17 @@ fn draw(len: usize, count: usize, rng: &mut Generator) -> impl Iterator<Item = u
 }
 
 impl<'a> Sample<'a> {
-    fn new(table: &'a Table, rows: Vec<usize>, runtime: &'a Runtime) -> Self {
-        let response = rows.iter().map(|&row| table.columns.column(table.terms())[row]).collect();
-        Self { table, rows, observations: Observations::new(response, 1, LEAST_SCALE), runtime }
+    fn new(table: &'a Table, ties: Ties, rows: Vec<usize>, runtime: &'a Runtime) -> Self {
+        let column = table.columns.column(table.terms());
+        let response = rows.iter().enumerate().map(|(at, &row)| column[row] + ties.blur(at));
+        let observations = Observations::new(response.collect(), 1, LEAST_SCALE);
+        Self { table, ties, rows, observations, runtime }
     }
 
     fn fitter(&self) -> Fitter<'_> {
-        let Self { table, rows, observations, runtime } = self;
-        let table = table.select(rows, 0..table.columns.count);
-        let problem = Regression { table, response: &observations.values, runtime };
+        let Self { table, rows, observations, runtime, .. } = self;
+        let columns = table.columns.select(rows, 0..table.columns.count);
+        let problem = Regression { columns, response: &observations.values, runtime };
         Solver { problem, observations, bounds: &[], runtime }
     }
 
@@ -74,7 +93,7 @@ impl<'a> Sample<'a> {
     fn search(&self, rng: &mut Generator) -> Result<SEstimate> {
         let (terms, runtime) = (self.table.terms(), self.runtime);
         let rows = draw(self.rows.len(), start_rows(terms)[1], rng).map(|at| self.rows[at]);
-        let small = Sample::new(self.table, rows.collect(), runtime);
+        let small = Sample::new(self.table, self.ties, rows.collect(), runtime);
         let (mut on_large, mut on_small) = (self.fitter(), small.fitter());
 
         // Without leverage, Cauchy's likelihood has one optimum, and that is seldom far off.
@@ -90,7 +109,7 @@ impl<'a> Sample<'a> {
             runtime.check()?;
             // What the drawn rows say nothing about stays as in the plain fit.
             let rows = Vec::from_iter(draw(small.rows.len(), terms, rng));
-            let mut drawn = on_small.problem.table.columns.select(&rows, 0..terms + 1);
+            let mut drawn = on_small.problem.columns.select(&rows, 0..terms + 1);
             drawn
                 .column_mut(terms)
                 .iter_mut()

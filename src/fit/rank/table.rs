@@ -1,8 +1,11 @@
 //! The data of a linear fit in standard units, and that fit as a problem for the solver.
 
+use std::borrow::BorrowMut;
+
 use super::tuning::UNIT_ROWS;
-use crate::data::{Affine, FARTHEST, median_magnitude, quantile, quantum, sorted, stratified};
+use crate::data::{Affine, FARTHEST, median_magnitude, quantile, sorted, stratified};
 use crate::linalg::{Basis, Columns, NormalEquations};
+use crate::noise::Source;
 use crate::solve::Problem;
 use crate::{Result, Runtime, vectorized};
 
@@ -10,8 +13,6 @@ use crate::{Result, Runtime, vectorized};
 pub struct Table {
     pub columns: Columns,
     pub units: Vec<Affine>,
-    /// The step between the response's levels, if it is coarse, and else zero.
-    pub quantum: f64,
 }
 
 /// The median and the MAD, of a sample unless the column is too sparse for that.
@@ -46,9 +47,7 @@ impl Table {
             let unit = units[j];
             vectorized!(_simd => for cell in cells { *cell = unit.undo(*cell).clamp(-FARTHEST, FARTHEST) });
         })?;
-        let quantum = quantum(&sorted(stratified(rows, UNIT_ROWS).map(|row| y[row])))
-            / units[features + 1].gain;
-        Ok(Self { columns, units, quantum })
+        Ok(Self { columns, units })
     }
 
     pub fn select(
@@ -57,7 +56,7 @@ impl Table {
         columns: impl ExactSizeIterator<Item = usize> + Clone,
     ) -> Self {
         let units = columns.clone().map(|j| self.units[j]).collect();
-        Self { columns: self.columns.select(rows, columns), units, quantum: 0.0 }
+        Self { columns: self.columns.select(rows, columns), units }
     }
 
     pub fn rows(&self) -> usize {
@@ -78,34 +77,62 @@ impl Table {
     pub fn rounding(&self, coef: &[f64]) -> f64 {
         let terms = coef.iter().chain(&[1.0]).zip(self.magnitudes());
         terms.map(|(c, magnitude)| c.abs() * (1e-10 + 1e-15 * magnitude)).sum::<f64>()
-            + 1.5 * self.quantum
     }
 
     pub fn basis(&self, weights: &[f64], runtime: &Runtime) -> Result<Basis> {
-        Basis::new(&self.columns, &self.magnitudes()[..self.terms()], weights, runtime)
+        let magnitudes = self.magnitudes();
+        // A column shares the rounding of the values that it was made from.
+        let rounding = |gram: &NormalEquations, j: usize| {
+            Basis::ROUNDING * (gram.at(j, j).sqrt() + gram.at(0, 0).sqrt() * magnitudes[j])
+        };
+        Basis::new(&self.columns, self.terms(), rounding, weights, runtime)
     }
 
     pub fn residuals(&self, coef: &[f64], runtime: &Runtime) -> Result<Vec<f64>> {
-        let (mix, mut residuals) =
-            (Vec::from_iter(coef.iter().map(|c| -c).chain([1.0])), vec![0.0; self.rows()]);
-        self.columns.combine(&mix, &mut residuals, runtime).map(|()| residuals)
+        residuals(&self.columns, coef, runtime)
+    }
+
+    /// The predictors, as the noise sees them.
+    pub fn sources(&self) -> Vec<Source<'_>> {
+        let source = |j| Source { values: self.columns.column(j), origin: self.units[j].undo(0.0) };
+        (1..self.terms()).map(source).collect()
+    }
+
+    /// The rows of each small category, with its column.
+    pub fn levels(&self) -> impl Iterator<Item = (usize, Vec<usize>)> {
+        (1..self.terms()).filter_map(|j| {
+            let column = self.columns.column(j);
+            // The centre of such a column is its commonest value, which zero then stands for.
+            let is_level = column.iter().all(|&x| x == 0.0 || (x.abs() - 1.0).abs() < 1e-9);
+            let members = (0..column.len()).filter(|&row| column[row] != 0.0);
+            let members = is_level.then(|| Vec::from_iter(members))?;
+            (2 * members.len() < column.len()).then_some((j, members))
+        })
     }
 }
 
-/// A linear fit. It owns its table, since the solver's residuals take the place of the response.
-pub struct Regression<'a> {
-    pub table: Table,
+/// The column after those that `coef` mixes, less that mix.
+fn residuals(columns: &Columns, coef: &[f64], runtime: &Runtime) -> Result<Vec<f64>> {
+    let mix = Vec::from_iter(coef.iter().map(|c| -c).chain([1.0]));
+    let mut residuals = vec![0.0; columns.rows];
+    columns.combine(&mix, &mut residuals, runtime).map(|()| residuals)
+}
+
+/// A linear fit. It writes to the last of its columns.
+pub struct Regression<'a, C> {
+    pub columns: C,
     pub response: &'a [f64],
     pub runtime: &'a Runtime<'a>,
 }
 
-impl Problem for Regression<'_> {
+impl<C: BorrowMut<Columns>> Problem for Regression<'_, C> {
     /// Reweighted least squares never rises, so it needs none.
     const FIRST_DAMPING: f64 = 1e-11;
 
     fn residuals(&mut self, coef: &[f64]) -> Result<Vec<f64>> {
-        self.table.columns.column_mut(coef.len()).copy_from_slice(self.response);
-        self.table.residuals(coef, self.runtime)
+        let columns = self.columns.borrow_mut();
+        columns.column_mut(coef.len()).copy_from_slice(self.response);
+        residuals(columns, coef, self.runtime)
     }
 
     fn normal(
@@ -114,7 +141,8 @@ impl Problem for Regression<'_> {
         residuals: &[f64],
         weights: &[f64],
     ) -> Result<NormalEquations> {
-        self.table.columns.column_mut(coef.len()).copy_from_slice(residuals);
-        self.table.columns.gram(coef.len(), weights, self.runtime)
+        let columns = self.columns.borrow_mut();
+        columns.column_mut(coef.len()).copy_from_slice(residuals);
+        columns.gram(coef.len(), weights, self.runtime)
     }
 }

@@ -1,6 +1,6 @@
 //! The constants of the rank fit, with their reasons. The response is in units of its MAD.
 
-use crate::solve::{Settling, Termination};
+use crate::solve::Termination;
 
 /// The rows that give a column its centre and scale.
 pub const UNIT_ROWS: usize = 255;
@@ -44,12 +44,29 @@ pub const FAR_MARGIN: f64 = 1.5;
 /// The first step concentrates half of the rows, and the others let it grow back.
 pub const CONCENTRATION_STEPS: usize = 4;
 
-// The descent.
+// The refits.
 
-pub const SETTLING: Settling = Settling { rounds: 12, tolerance: 2e-3 };
-/// Fits that only judge rows need to be good to a small part of a standard error.
-pub const ROUGH: f64 = 0.003;
-/// The tolerance of the last fit. Small ones go on to the last digits, which cost them little.
+/// A fit that only judges rows needs to be good to a part of a standard error.
+pub fn rough(rows: usize) -> Termination {
+    Termination { steps: 20, tolerance: 0.3 / rows as f64 }
+}
+pub fn last_descent(rows: usize) -> Termination {
+    Termination { steps: 200, tolerance: 1e-15 * rows as f64 }
+}
+/// A cluster can mask itself among at most this many rows for each term, and in all.
+pub const MASKING_ROWS: [usize; 2] = [10, 200];
+/// The greatest cluster that is looked for, and the chance of finding one in normal noise.
+pub const MAX_CLUSTER: usize = 24;
+pub const FALSE_CLUSTER: f64 = 0.01;
+/// A category is split if this share of it and this many rows are outliers, and elsewhere under
+/// half that share.
+pub const SPLIT_SHARE: f64 = 1.0 / 3.0;
+pub const SPLIT_ROWS: f64 = 8.0;
+
+// The descent of the dispersion.
+
+/// The gap to the minimum that may remain, for each row, relative to the residuals' spread. Small
+/// fits go on to the last digits, which cost them little.
 pub fn last_tolerance(rows: usize, slopes: usize) -> f64 {
     (1e-16 * (rows * slopes * slopes) as f64).max(1e-14 * rows as f64).min(1e-9)
 }

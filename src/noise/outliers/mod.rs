@@ -1,13 +1,13 @@
-//! The rules that tell outliers from the regular residuals.
+//! What tells outliers from the regular residuals.
 
-mod curve;
 mod fences;
 mod gaps;
-mod prediction;
+mod rule;
 mod series;
+mod swells;
 
-pub use curve::{beyond_rounding, flag_along_curve};
 pub use fences::{fences, flagging_fences, within};
 pub use gaps::readmit;
-pub use prediction::PredictionRule;
+pub use rule::Bulk;
 pub use series::{flag, flag_series};
+pub use swells::{running_median, spare_swells};

@@ -2,10 +2,10 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use steadfit::fit::curve::{self, Function, Settings};
+use steadfit::fit::curve::{self, Function, Samples, Settings};
 use steadfit::{Error, cost};
 
-use crate::boundary::{attached, detached, elements, from_python, set_uncertainty, to_python};
+use crate::boundary::{attached, detached, elements, from_python, to_python};
 
 /// A Python `Formula`, which gives `samples` values.
 struct Formula {
@@ -46,28 +46,46 @@ impl Function for Formula {
     }
 }
 
-/// The bounds, the guess, the cost, whether to reject outliers, and the seed.
-type SettingsSpec = (Vec<[f64; 2]>, Option<Vec<f64>>, String, bool, u64);
+/// The bounds, the guess, the cost, whether to reject outliers, the law of the noise, and the seed.
+type SettingsSpec = (Vec<[f64; 2]>, Option<Vec<f64>>, String, bool, String, u64);
 
 #[pyfunction]
 pub fn fit_curve<'py>(
     formula: Py<PyAny>,
     y: PyReadonlyArray1<'py, f64>,
-    x: Option<PyReadonlyArray1<f64>>,
+    is_complex: bool,
+    sigma: Option<PyReadonlyArray1<f64>>,
+    predictors: Vec<PyReadonlyArray1<f64>>,
     settings: SettingsSpec,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (py, y, x) = (y.py(), elements(&y)?, x.as_ref().map(elements).transpose()?);
-    let (bounds, guess, cost, reject_outliers, seed) = settings;
-    let (bounds, cost) = (bounds.into_iter().map(Into::into).collect(), cost::named(&cost));
-    let settings =
-        Settings { bounds, guess, cost: cost.map_err(to_python)?, reject_outliers, seed };
-    let formula = &mut Formula { object: formula, samples: y.len(), is_part: false };
-    let fit = detached(py, Some(1), None, |runtime| curve::fit(formula, y, x, &settings, runtime))?;
+    let (py, copy) = (y.py(), |array: &PyReadonlyArray1<f64>| elements(array).map(Vec::from));
+    let samples = Samples {
+        y: copy(&y)?,
+        is_complex,
+        sigma: sigma.as_ref().map(copy).transpose()?,
+        predictors: predictors.iter().map(copy).collect::<PyResult<_>>()?,
+    };
+    let (bounds, guess, cost, reject_outliers, noise, seed) = settings;
+    let settings = Settings {
+        bounds: bounds.into_iter().map(Into::into).collect(),
+        guess,
+        cost: cost::named(&cost).map_err(to_python)?,
+        reject_outliers,
+        noise: super::named(&noise)?,
+        seed,
+    };
+    let formula = &mut Formula { object: formula, samples: samples.y.len(), is_part: false };
+    let fit =
+        detached(py, Some(1), None, |runtime| curve::fit(formula, samples, &settings, runtime))?;
     let fields = PyDict::new(py);
     fields.set_item("params", fit.params.into_pyarray(py))?;
+    fields.set_item("stderr", fit.stderr.into_pyarray(py))?;
+    fields.set_item("correlation", fit.correlation.into_pyarray(py))?;
+    fields.set_item("directions", fit.directions.concat().into_pyarray(py))?;
     fields.set_item("residuals", fit.residuals.into_pyarray(py))?;
     fields.set_item("outliers", fit.outliers.into_pyarray(py))?;
     fields.set_item("cost", fit.cost)?;
-    set_uncertainty(&fields, fit.uncertainty)?;
+    fields.set_item("noise", pythonize::pythonize(py, &fit.noise)?)?;
+    fields.set_item("sigma", fit.sigma.map(|sigma| sigma.into_pyarray(py)))?;
     Ok(fields)
 }

@@ -1,0 +1,163 @@
+//! Starts that the best fit so far suggests: on what it has missed, and below an alias.
+
+use std::f64::consts::TAU;
+
+use rand::RngExt;
+
+use super::landmarks::{FORMS, Landmarks, Proposal};
+use super::optimum::Optimum;
+use super::starts::{Starts, Yardstick};
+use super::tuning::*;
+use crate::Result;
+use crate::data::{stratified, without};
+use crate::linalg::dot;
+use crate::noise::outliers::running_median;
+use crate::solve::Verdict;
+
+impl<'a> Starts<'a> {
+    /// Least squares on all samples but the lone spikes about `best`. A robust loss would take a
+    /// feature that the start misses for outliers, and never move towards it.
+    pub fn least_squares(&self, best: Option<&Optimum>) -> Yardstick {
+        let response = self.solver.problem.response;
+        let mut spikes = vec![false; response.deviations.len()];
+        if let Some(best) = best {
+            let series = response.standardised(&best.point.residuals, best.scale);
+            for ((&t, z), smooth) in response.order.iter().zip(&series).zip(running_median(&series))
+            {
+                spikes[t as usize] =
+                    best.is_outlier(t as usize) && (z - smooth).abs() > smooth.abs();
+            }
+        }
+        Yardstick::Squares(without(&response.observations.weights, &spikes))
+    }
+
+    /// Descents from the most promising of the starts that the landmarks of `best` suggest.
+    pub fn on_landmarks(&mut self, best: &Optimum, genes: &[usize]) -> Result<Vec<Optimum<'a>>> {
+        let response = self.solver.problem.response;
+        let landmarks = Landmarks::new(response, &best.point.residuals, best.scale);
+        let (plain, mut starts) = (self.least_squares(Some(best)), Vec::new());
+        let parents = [&best.point.params[..], &self.prior.guess];
+        for stretch in landmarks.stretches(STRETCHES, usize::MAX) {
+            let mut yardstick = plain.clone();
+            // The samples of a very narrow line look like spikes.
+            if let (Yardstick::Squares(weights), ..=NARROW_LINE) =
+                (&mut yardstick, stretch.places.len())
+            {
+                response.order[stretch.places.clone()]
+                    .iter()
+                    .for_each(|&t| weights[t as usize] = 1.0);
+            }
+            for proposals in landmarks.on_stretch(&stretch, genes.len()) {
+                let (gain, start) = self.best_of(&proposals, &parents[..1], genes, &yardstick)?;
+                starts.push((gain, start, yardstick.clone()));
+            }
+        }
+        for proposals in landmarks.cycles(CYCLES, genes.len()) {
+            // A cycle may be out of phase with any one parent.
+            let drawn = [0; 2].map(|_| self.prior.draw(&mut self.rng));
+            let parents = [parents[0], parents[1], &drawn[0], &drawn[1]];
+            let (gain, start) = self.best_of(&proposals, &parents, genes, &plain)?;
+            starts.push((gain, start, plain.clone()));
+        }
+        starts.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut found = Vec::new();
+        for (gain, start, yardstick) in starts.into_iter().take(LANDMARK_DESCENTS) {
+            if gain.is_finite() {
+                found.extend(self.descend(start, &yardstick, Some(best))?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// The best of the `parents` under each of the `proposals`, and its gain over the first parent.
+    fn best_of(
+        &mut self,
+        proposals: &[Proposal],
+        parents: &[&[f64]],
+        genes: &[usize],
+        yardstick: &Yardstick,
+    ) -> Result<(f64, Vec<f64>)> {
+        let (bounds, mut starts) = (self.solver.bounds, Vec::new());
+        for proposal in stratified(proposals.len(), MAX_PROPOSALS).map(|at| &proposals[at]) {
+            let is_allowed = |&(gene, value): &(usize, f64)| {
+                (bounds[genes[gene]].0..=bounds[genes[gene]].1).contains(&value)
+            };
+            for parent in parents.iter().filter(|_| is_allowed(&proposal[0]) || proposal.len() > 1)
+            {
+                let mut start = parent.to_vec();
+                proposal.iter().for_each(|&(gene, value)| start[genes[gene]] = value);
+                starts.push(start);
+            }
+        }
+        let (score, start) = self.screen(starts, yardstick)?;
+        let before = self.screen([parents[0].to_vec()], yardstick)?.0;
+        Ok((if score.is_finite() { before - score } else { f64::NEG_INFINITY }, start))
+    }
+
+    /// On a regular grid, a frequency above Nyquist's fits just as one below it does. Takes the
+    /// lower one, unless the user's own guess is above too.
+    pub fn without_aliases(
+        &mut self,
+        mut best: Optimum<'a>,
+        is_guided: bool,
+    ) -> Result<Optimum<'a>> {
+        let (response, genes) = (self.solver.problem.response, self.solver.problem.nonlinear());
+        let Some(grid) = response.grid.filter(|grid| grid.is_regular) else { return Ok(best) };
+        let mut is_differentiated = false;
+        for (&j, form) in genes.iter().flat_map(|j| FORMS.map(|form| (j, form))) {
+            let per_sample = |value: f64| form.frequency(value) * grid.spacing;
+            let turns = per_sample(best.point.params[j]);
+            if !(0.5..1e9).contains(&turns.abs())
+                || is_guided && per_sample(self.prior.guess[j]).abs() > 0.5
+            {
+                continue;
+            }
+            if !std::mem::replace(&mut is_differentiated, true) {
+                self.solver.problem.differentiate_all(&best.point.params)?;
+            }
+            let folded = (turns - turns.round()) / grid.spacing;
+            let (low, high) = self.solver.bounds[j];
+            let values = [folded.abs(), folded.abs(), -folded.abs()].map(|f| form.value(f));
+            let cycles = self.share_at(j, folded, grid.first) > CYCLING;
+            for value in values.into_iter().filter(|value| cycles && (low..=high).contains(value)) {
+                // The other genes may hold a phase, which the fold changes.
+                let mut starts = vec![best.point.params.clone(); 1 + draws(genes.len(), 2)];
+                for (draw, start) in starts.iter_mut().enumerate() {
+                    let other = genes[self.rng.random_range(0..genes.len())];
+                    if draw > 0 {
+                        start[other] = self.prior.value(other, self.rng.random());
+                    }
+                    start[j] = value;
+                }
+                let yardstick = self.least_squares(Some(&best));
+                let start = self.screen(starts, &yardstick)?.1;
+                let rival = self.descend(start, &yardstick, None)?.filter(|rival| {
+                    per_sample(rival.point.params[j]).abs() <= 0.5
+                        && !matches!(rival.unless_same(&best), Some(Verdict::Worse))
+                });
+                is_differentiated = false;
+                if let Some(rival) = rival {
+                    best = rival;
+                    break;
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    /// The share of the squares of the derivative by parameter `j` that a cycle of this
+    /// `frequency` explains.
+    fn share_at(&self, j: usize, frequency: f64, origin: f64) -> f64 {
+        let (response, column) =
+            (self.solver.problem.response, self.solver.problem.columns.column(j));
+        let order = &response.order[..response.count >> usize::from(response.samples.is_complex)];
+        let (mut values, mut sums) = (Vec::new(), [0.0; 2]);
+        for t in stratified(order.len(), CYCLING_SAMPLES).map(|at| order[at] as usize) {
+            let (sin, cos) =
+                libm::sincos(TAU * frequency * (response.samples.predictors[0][t] - origin));
+            sums = [sums[0] + sin * column[t], sums[1] + cos * column[t]];
+            values.push(column[t]);
+        }
+        2.0 * dot(&sums, &sums) / (values.len() as f64 * dot(&values, &values))
+    }
+}

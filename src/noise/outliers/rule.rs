@@ -1,0 +1,86 @@
+//! The outlier rule, on standardised residuals. An outlier lies beyond a dip in the tail, or
+//! farther out than the tail of the regular residuals would carry one.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::fences::fences;
+use crate::data::quantile;
+use crate::noise::scale::scale;
+
+/// Nothing is an outlier that normal noise reaches with this chance on one side: 3.5 sigmas.
+const NORMAL_TAIL: f64 = 2.326e-4;
+/// With more degrees of freedom, Student's t is as good as normal.
+const MAX_FREEDOM: f64 = 1e4;
+/// The bulk grows from the residuals within this many robust scales.
+const FIRST_REACH: f64 = 3.0;
+const MAX_ROUNDS: usize = 20;
+/// The shares beyond the two quantiles through which a tail is taken to fall exponentially.
+const SHOULDER: [f64; 2] = [0.25, 0.05];
+/// It ends where it leaves this many rows, within the limits of a share of all. Among many rows
+/// a dip shows well, so there the tail may reach farther.
+const ROWS_BEYOND: f64 = 0.05;
+const SHARES_BEYOND: [f64; 2] = [1e-4, 1e-3];
+const MEAN_SIZE_TO_SIGMA: f64 = 1.2533;
+
+/// The regular residuals.
+#[derive(Clone, Copy)]
+pub struct Bulk {
+    pub centre: f64,
+    /// Their standard deviation, if they are normal.
+    pub scale: f64,
+    /// The least and the greatest that one may be.
+    pub fences: [f64; 2],
+}
+
+impl Bulk {
+    /// Of some residuals in order, after a fit of `fitted` parameters, `zeroed` of which may each
+    /// have taken one to zero. There is at least one.
+    pub fn of(mut values: Vec<f64>, fitted: usize, zeroed: usize) -> Self {
+        let half = values.windows(values.len() / 2 + 1);
+        let length = |run: &&[f64]| run[run.len() - 1] - run[0];
+        let shortest = half.min_by(|a, b| length(a).total_cmp(&length(b))).unwrap_or(&values);
+        let mode = quantile(shortest, 0.5);
+        let sizes = &mut Vec::from_iter(values.iter().map(|value| value - mode));
+        let unit = scale(sizes, zeroed).max(f64::MIN_POSITIVE);
+        // Copies of a row would pass for a crowd, and the room between them for gaps.
+        values.dedup_by(|a, b| *a - *b < 1e-7 * unit);
+        let within = |[low, high]: [f64; 2]| {
+            let first = values.partition_point(|&value| value < low).min(values.len() - 1);
+            &values[first..values.partition_point(|&value| value <= high).max(first + 1)]
+        };
+        let first = [mode - FIRST_REACH * unit, mode + FIRST_REACH * unit];
+        let (mut bulk, mut dips) = (Self { centre: mode, scale: unit, fences: first }, None);
+        let freedom = (within(first).len() as f64 - fitted as f64).clamp(2.0, MAX_FREEDOM);
+        let student = StudentsT::new(0.0, 1.0, freedom).expect("it is positive");
+        // With few rows a parameter, some subset always fits far too well.
+        let crowding = 1.0 + (fitted.saturating_sub(1) as f64 / freedom).powi(2);
+        let sigmas = -student.inverse_cdf(NORMAL_TAIL) * crowding;
+        let beyond = (ROWS_BEYOND / values.len() as f64).clamp(SHARES_BEYOND[0], SHARES_BEYOND[1]);
+        let stretch = libm::log(SHOULDER[1] / beyond) / libm::log(SHOULDER[0] / SHOULDER[1]);
+        for _ in 0..MAX_ROUNDS {
+            let regular = within(bulk.fences);
+            let (centre, count) = (quantile(regular, 0.5), regular.len() as f64);
+            let sizes: f64 = regular.iter().map(|value| (value - centre).abs()).sum();
+            let freedom = (count - zeroed as f64).max(1.0);
+            let scale = (MEAN_SIZE_TO_SIGMA * sizes / (count * freedom).sqrt()).max(0.5 * unit);
+            let end = |shares: [f64; 2]| {
+                let [inner, outer] = shares.map(|share| quantile(regular, share));
+                outer + stretch * (outer - inner)
+            };
+            let least = [centre - sigmas * scale, centre + sigmas * scale];
+            let mut ends = [end(SHOULDER), end(SHOULDER.map(|share| 1.0 - share))];
+            if within(least).len() < values.len() {
+                let [low, high] = *dips.get_or_insert_with(|| {
+                    let standard = values.iter().map(|value| (value - centre) / unit);
+                    fences(&Vec::from_iter(standard)).map(|fence| centre + unit * fence)
+                });
+                ends = [ends[0].max(low), ends[1].min(high)];
+            }
+            bulk = Self { centre, scale, fences: [ends[0].min(least[0]), ends[1].max(least[1])] };
+            if within(bulk.fences).len() == regular.len() {
+                break;
+            }
+        }
+        bulk
+    }
+}
