@@ -29,6 +29,8 @@ class Signal:
 @dataclass
 class Problem:
     signal: Signal
+    #: As recorded.
+    x: np.ndarray
     y: np.ndarray
     is_dirt: np.ndarray
 
@@ -206,12 +208,21 @@ DIRT = {
     "scatter": lambda rng, y, s: np.maximum(20 * s, np.ptp(y)) * rng.uniform(-1, 1, len(y)),
     "codes": lambda rng, y, s: -9999 - y,
 }
+#: For tables. Each gives the errors of the first predictor, in units of its range.
+BAD_PREDICTORS = {
+    "far cluster": lambda rng, count: rng.normal(10, 0.1, count),
+    "far scatter": lambda rng, count: rng.choice([-1, 1], count) * rng.uniform(4, 20, count),
+}
 
 
 def draw(rng, shape, rows, noise, dirt=None, share=0.1):
     signal = (TABLES | CURVES | HIDDEN)[shape](rng, rows)
     y, scale = NOISES[noise](rng, signal)
     is_dirt = rng.permutation(rows) < (share * rows if dirt else 0)
-    if dirt:
+    x = signal.x
+    if dirt in BAD_PREDICTORS:
+        x = x.astype(float)
+        x[is_dirt, 0] += np.ptp(x[:, 0]) * BAD_PREDICTORS[dirt](rng, is_dirt.sum())
+    elif dirt:
         y = y + is_dirt * DIRT[dirt](rng, y, scale)
-    return Problem(signal, y, is_dirt)
+    return Problem(signal, x, y, is_dirt)

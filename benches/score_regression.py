@@ -14,7 +14,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from problems import CURVES, DIRT, HIDDEN, NOISES, TABLES, draw
+from problems import BAD_PREDICTORS, CURVES, DIRT, HIDDEN, NOISES, TABLES, draw
 from racing import header, row
 from scipy.optimize import curve_fit
 
@@ -53,10 +53,11 @@ def least_squares(signal, y, rows):
     return signal.f(signal.x, *params)
 
 
-def fit(signal, y, start, seed):
+def fit(problem, start, seed):
     """The fitted values, the intervals and the outliers."""
+    signal, y = problem.signal, problem.y
     if signal.guess is None:
-        model = sf.RankRegressor(random_state=seed, n_jobs=1).fit(signal.x, y)
+        model = sf.RankRegressor(random_state=seed, n_jobs=1).fit(problem.x, y)
         return model.predict(signal.x), model.conf_int(intercept=True), model.outliers_
     curve = sf.fit_curve(signal.f, signal.x, y, signal.guess if start == "p0" else None, rng=seed)
     return curve.predict(signal.x), curve.conf_int(), curve.outliers
@@ -65,15 +66,17 @@ def fit(signal, y, start, seed):
 def score(case, seed):
     number, (shape, rows, noise, data, start, _) = case
     rng = np.random.default_rng([seed, number])
-    problem = draw(rng, shape, rows, noise, rng.choice(list(DIRT)) if data == "dirty" else None)
+    kinds = list(DIRT | BAD_PREDICTORS if shape in TABLES else DIRT)
+    dirt = str(rng.choice(kinds)) if data == "dirty" else None
+    problem = draw(rng, shape, rows, noise, dirt)
     signal, clean = problem.signal, ~problem.is_dirt
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", sf.FitWarning)
         began = time.process_time()
-        values, intervals, outliers = fit(signal, problem.y, start, number)
+        values, intervals, outliers = fit(problem, start, number)
         seconds = time.process_time() - began
-        peer = np.mean((least_squares(signal, problem.y, clean) - signal.values) ** 2)
-    error = np.mean((values - signal.values) ** 2)
+        peer = np.mean((least_squares(signal, problem.y, clean) - signal.values)[clean] ** 2)
+    error = np.mean((values - signal.values)[clean] ** 2)
     # What least squares is expected to err by, so that a lucky draw of its own counts for little.
     usual = np.mean((problem.y - signal.values)[clean] ** 2) * len(signal.truth) / rows
     is_wrong = error > 10 * max(peer, usual)
@@ -83,6 +86,7 @@ def score(case, seed):
         "rows": rows,
         "noise": noise,
         "data": data,
+        "dirt": dirt or "none",
         "start": start,
         # With no guess, a mirror image or a swap of terms is as right.
         "cover": np.mean(np.prod(intervals.T - signal.truth, 0) <= 0) if start == "p0" else np.nan,
@@ -136,7 +140,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=int(np.random.default_rng().integers(10**6)))
     parser.add_argument("--rows", type=int, nargs="+", default=SIZES)
     parser.add_argument("--noises", nargs="+", default=list(NOISES))
-    parser.add_argument("--by", nargs="+", help="of shape, rows, noise, data and start")
+    parser.add_argument("--by", nargs="+", help="of shape, rows, noise, data, dirt and start")
     options = parser.parse_args()
     print(f"seed {options.seed}")
     parts = {

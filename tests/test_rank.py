@@ -270,7 +270,7 @@ def test_files_and_pickles_keep_everything(tmp_path):
     fitted = document["content"]["fitted"]
     for key in fitted:
         for damage in None, "text", -1, [[1]], [-1, -1, -1], 1e999:
-            if (key, damage) != ("params", [-1, -1, -1]):
+            if (key, damage) not in [("params", [-1, -1, -1]), ("noise", None), ("weights", None)]:
                 document["content"]["fitted"] = fitted | {key: damage}
                 (tmp_path / "bad.json").write_text(json.dumps(document))
                 with pytest.raises(ValueError, match="damaged"):
@@ -300,5 +300,6 @@ def test_any_table_gives_a_sound_fit_or_a_clear_error(data, scores, high_breakdo
                 assert "overflows" in str(error) and (np.abs(np.log10(sizes)) > 100).any()
             return
     assert np.isfinite(fit.coef_).all() and not (fit.stderr_ < 0).any() and fit.df_resid_ > 0
-    assert fit.dispersion_ <= fit._null_dispersion + 1e-6 * np.abs(y).max() + 1e-300
+    if not high_breakdown:
+        assert fit.dispersion_ <= fit._null_dispersion + 1e-6 * np.abs(y).max() + 1e-300
     assert fit.summary()

@@ -29,6 +29,8 @@ pub struct Ties {
     pub pile: Option<Pile>,
     /// Whether most responses are whole numbers, and not negative.
     pub are_counts: bool,
+    /// Whether any two are equal.
+    pub are_any: bool,
     seed: u64,
 }
 
@@ -56,11 +58,13 @@ impl Ties {
             let below = responses.partition_point(|&y| y < value) as f64 / others as f64;
             let side = f64::from(1.0 - below >= ONE_SIDED) - f64::from(below >= ONE_SIDED);
             let is_large = 10 * run.len() > count.max(40) && others >= MIN_OTHERS;
-            (is_large && (side != 0.0 || !is_rounded)).then_some(Pile { value, side })
+            let is_beyond = |run: &&[f64]| (run[0] - value + side * step).abs() < 0.5 * step;
+            let is_limit = side != 0.0 && !runs.iter().any(is_beyond);
+            (is_large && (is_limit || !is_rounded)).then_some(Pile { value, side })
         });
         let whole = responses.iter().filter(|&&y| y >= 0.0 && (y as u64) as f64 == y).count();
         let step = if is_rounded { step } else { 0.0 };
-        Self { step, pile, are_counts: 4 * whole >= 3 * count, seed }
+        Self { step, pile, are_counts: 4 * whole >= 3 * count, are_any: tied > 0, seed }
     }
 
     /// Of the responses that have a weight, by a sample of them.

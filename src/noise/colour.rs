@@ -1,7 +1,7 @@
 //! Correlation between the residuals of neighbouring samples.
 
 use crate::data::{kept, spread};
-use crate::linalg::{dot, from_reflections};
+use crate::linalg::{dot, from_reflections, product};
 use crate::{Result, Runtime};
 
 const MAX_ORDER: usize = 8;
@@ -102,7 +102,9 @@ pub fn is_misfit(errors: &[f64]) -> bool {
 pub fn has_pattern(mut errors: Vec<f64>) -> bool {
     let mean = errors.iter().sum::<f64>() / errors.len() as f64;
     errors.iter_mut().for_each(|error| *error -= mean);
-    let gain = (errors.len() as f64).sqrt() / lagged_product(&errors, 0);
-    let scores = [1, 2, 3].map(|lag| gain * lagged_product(&errors, lag));
+    // Each sum is judged by its own terms, since the noise may be uneven.
+    let squares = product(&errors, &errors);
+    let scores =
+        [1, 2, 3].map(|lag| lagged_product(&errors, lag) / lagged_product(&squares, lag).sqrt());
     scores.iter().sum::<f64>() > PATTERN || scores.iter().any(|score| score.abs() > PATTERN)
 }

@@ -7,12 +7,14 @@ use crate::{Result, Runtime};
 
 /// The rows that tell where the tails end, and those that tell how the scale varies.
 const TAIL_ROWS: usize = 8192;
-const SCALE_ROWS: usize = 1024;
+const SCALE_ROWS: usize = 1536;
 /// A residual below this share of its own sample is rounding.
 const ROUNDING: f64 = 1e-10;
 /// However poorly a fit predicts a row that it left out, that excuses no more variance than this.
 /// Think of -9999 for a missing predictor.
 const MAX_EXCUSE: f64 = 50.0;
+/// Only this share of it counts, since a row that would decide the fit alone must agree closely.
+const EXCUSED: f64 = 0.4;
 /// A row with more leverage than this has a parameter to itself, and tells nothing of the noise.
 const MAX_LEVERAGE: f64 = 0.95;
 
@@ -28,7 +30,8 @@ pub struct Evidence<'a> {
     /// The responses as the user gave them, and their ties.
     pub responses: &'a [f64],
     pub ties: Ties,
-    /// From the units of the residuals, times any `sigma`, to those of the responses.
+    /// From the units of the residuals, times any `sigma`, to those of the responses. The shift
+    /// is a typical response.
     pub unit: Affine,
     pub sigma: Option<&'a [f64]>,
     /// Whether the first and second halves of the rows are the parts of complex numbers.
@@ -46,6 +49,8 @@ pub struct Evidence<'a> {
 /// What a fit leaves.
 pub struct Residuals {
     pub values: Vec<f64>,
+    /// The fitted values, in the same units, from the responses' own zero.
+    pub levels: Vec<f64>,
     /// The variance of the fit at each row, over that of the noise: negative at a row that it
     /// used, whose residual is the smaller for it. Empty if it is not known, or negligible.
     pub variances: Vec<f64>,
@@ -92,22 +97,25 @@ impl Evidence<'_> {
     }
 
     pub fn errors(&self, residuals: &Residuals) -> Errors {
-        let Residuals { values, variances, rounding } = residuals;
-        let (mut levels, mut plain) = (self.responses.to_vec(), values.clone());
-        for (row, (level, error)) in levels.iter_mut().zip(&mut plain).enumerate() {
-            let gain = self.gain_at(row);
-            let size = beyond_rounding(*error, (*level - self.unit.shift) * gain) - rounding;
-            // What is missing is NaN, and must not stay so.
-            *level = (*level * gain - *error).max(-FARTHEST).min(FARTHEST);
-            *error = size.max(0.0).min(FARTHEST).copysign(*error);
-        }
+        let Residuals { values, levels, variances, rounding } = residuals;
+        let mut levels =
+            Vec::from_iter(levels.iter().map(|level| level.clamp(-FARTHEST, FARTHEST)));
+        let excess = |(row, (error, level)): (usize, (&f64, &f64))| {
+            let size = beyond_rounding(
+                *error,
+                level.abs().min((level - self.unit.shift * self.gain_at(row)).abs()),
+            );
+            (size - rounding).clamp(0.0, FARTHEST).copysign(*error)
+        };
+        let mut plain = Vec::from_iter(values.iter().zip(&levels).enumerate().map(excess));
         if self.is_complex {
             let (real, imaginary) = levels.split_at_mut(values.len() / 2);
             real.iter_mut().zip(&*imaginary).for_each(|(a, &b)| *a = libm::hypot(*a, b));
             imaginary.copy_from_slice(real);
         }
         for (error, variance) in plain.iter_mut().zip(variances) {
-            *error /= (1.0 + variance.clamp(-MAX_LEVERAGE, MAX_EXCUSE)).sqrt();
+            *error /=
+                (1.0 + variance.min(EXCUSED * variance).clamp(-MAX_LEVERAGE, MAX_EXCUSE)).sqrt();
         }
         let ties = self.ties_at(&levels);
         let blur = |(row, error): (usize, &f64)| {

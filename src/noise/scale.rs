@@ -7,6 +7,8 @@ use crate::simd::sort::{median, select};
 
 /// A residual beyond this many scales is an outlier.
 pub const THRESHOLD: f64 = 4.0;
+/// A third of the differences of normal noise are smaller than this many deviations.
+const THIRD_OF_DIFFERENCES: f64 = 0.609;
 /// Fewer active samples than this have no scale of their own.
 const MIN_ACTIVE: usize = 60;
 
@@ -79,6 +81,20 @@ pub fn active_scale(observations: &Observations, residuals: &[f64]) -> f64 {
     modelled.iter_mut().zip(weights).for_each(weigh);
     let mut active = sample_of(residuals, &modelled);
     if active.len() < MIN_ACTIVE { 0.0 } else { scale(&mut active, 0).min(reach / 2.0) }
+}
+
+/// The scale about each of some residuals in order, from the differences within a `block` of
+/// neighbours. It is blind to a smooth misfit, and holds while a third are outliers.
+pub fn local_scales(residuals: &[f64], block: usize) -> Vec<f64> {
+    let (blocks, mut scales) = (residuals.len() / block, Vec::with_capacity(residuals.len()));
+    let mut steps = Vec::new();
+    for end in (1..=blocks).map(|k| k * residuals.len() / blocks) {
+        steps.clear();
+        steps.extend(residuals[scales.len()..end].windows(2).map(|pair| (pair[1] - pair[0]).abs()));
+        let third = steps.len() / 3;
+        scales.resize(end, select(&mut steps, third) / THIRD_OF_DIFFERENCES);
+    }
+    scales
 }
 
 /// The M-estimate of scale that an S-estimator minimises, to about 1%, and at least `least`.

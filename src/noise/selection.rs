@@ -43,7 +43,6 @@ pub fn choose(sample: &Sample, law: Law, are_counts: bool, runtime: &Runtime) ->
     let (found, mut best) = best_law(sample, &even, law, are_counts, unit, inflation);
     let price = libm::log(count as f64 * sample.sources.len() as f64) - 1.0;
     while law == Law::Auto && best.terms.len() < MAX_TERMS.min(count / ROWS_PER_TERM - 1) {
-        let inflation = inflation * best.overdispersion();
         let mut rivals = Vec::new();
         for (term, promise) in candidates(sample, &best, runtime)? {
             if promise > PROMISING * price * inflation {
@@ -51,7 +50,7 @@ pub fn choose(sample: &Sample, law: Law, are_counts: bool, runtime: &Runtime) ->
             }
         }
         let profit = |(fit, extra): &(LogScale, f64)| {
-            (fit.likelihood - best.likelihood) / inflation - price - extra
+            (fit.likelihood - best.likelihood) / (inflation * fit.overdispersion()) - price - extra
         };
         match rivals.into_iter().max_by(|a, b| profit(a).total_cmp(&profit(b))) {
             Some(rival) if profit(&rival) > 0.0 => best = rival.0,

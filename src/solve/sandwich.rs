@@ -4,6 +4,7 @@
 use faer::{Mat, Side};
 
 use crate::cost::PseudoHuber;
+use crate::data::{median_magnitude, thinned};
 use crate::linalg::{
     Basis, Columns, NormalEquations, add_scaled, dot, multiply, product, sum_over_panels,
 };
@@ -12,10 +13,14 @@ use crate::{Result, Runtime};
 
 /// At this leverage a row's own residual and the model of the noise count alike. A few rows that
 /// decide a parameter cannot also tell its variance.
-const TRUSTED_LEVERAGE: f64 = 0.1;
+const TRUSTED_LEVERAGE: f64 = 0.3;
+/// Estimated weights add this many times its leverage to the variance that a row brings.
+const WEIGHTS_DOUBT: f64 = 2.0;
 const MAX_LEVERAGE: f64 = 0.99;
 /// A fit takes up the slow part of coloured noise. It is put back in this many rounds.
 const COLOUR_ROUNDS: usize = 3;
+/// With fewer parameters for each row than this, it takes up too little to hide the colour.
+const NEGLIGIBLE: f64 = 0.01;
 /// In units of this, standardised residuals are well above what passes for rounding.
 const RESOLUTION: f64 = 1e-6;
 
@@ -33,8 +38,12 @@ pub struct Design {
 pub struct Rows<'a> {
     /// The residuals times their gains.
     pub errors: &'a [f64],
-    /// The independent rows that each one stands for. Empty if that is 1.
+    /// What the model of the noise expects of their sizes. Empty if they are all alike.
+    pub deviations: &'a [f64],
+    /// The rows that each one stands for. Empty if that is 1.
     pub copies: &'a [f64],
+    /// Whether those are draws that happen to tie, and not one draw that a fit can bend to.
+    pub are_independent: bool,
     /// The order along which neighbours may correlate. Empty if none may.
     pub order: &'a [u32],
 }
@@ -94,8 +103,11 @@ impl Design {
     ) -> Result<Spread> {
         let copies = |row: usize| rows.copies.get(row).copied().unwrap_or(1.0);
         let regular = (0..self.weights.len()).filter(|&row| self.weights[row] > 0.0);
-        let leverage =
-            |row: usize| (self.squares[row] * self.weights[row] / copies(row)).min(MAX_LEVERAGE);
+        let leverage = |row: usize| {
+            (self.squares[row] * self.weights[row]
+                / if rows.are_independent { copies(row) } else { 1.0 })
+            .min(MAX_LEVERAGE)
+        };
         let mut pulls = vec![0.0; self.weights.len()];
         regular
             .clone()
@@ -106,20 +118,36 @@ impl Design {
         }));
         let total: f64 = say.iter().sum();
         let mean_square = |values: &[f64]| dot(&product(values, values), &say) / total;
-        let deviation = mean_square(&pulls).sqrt();
-        let mut slopes = loss.weights_of(&pulls);
-        multiply(&mut pulls, &slopes);
-        slopes.iter_mut().for_each(|weight| *weight = weight.powi(3));
-        let (pull, slope) = (mean_square(&pulls).sqrt(), dot(&slopes, &say) / total);
-        pulls.iter_mut().for_each(|own| *own /= pull.max(f64::MIN_POSITIVE));
+        let relative = Vec::from_iter(rows.deviations.iter().map(|size| size.recip()));
+        let typical = median_magnitude(thinned(rows.deviations));
+        let deviation = mean_square(&product(&pulls, &relative)).sqrt()
+            * if typical > 0.0 { typical } else { 1.0 };
+        // Each row's pull and its slope, over their means; and those means.
+        let influence = |mut pulls: Vec<f64>| {
+            let mut slopes = loss.weights_of(&pulls);
+            multiply(&mut pulls, &slopes);
+            slopes.iter_mut().for_each(|weight| *weight = weight.powi(3));
+            let (pull, slope) = (mean_square(&pulls).sqrt(), dot(&slopes, &say) / total);
+            pulls.iter_mut().for_each(|own| *own /= pull.max(f64::MIN_POSITIVE));
+            slopes.iter_mut().for_each(|own| *own /= slope);
+            (pulls, slopes, pull / slope)
+        };
+        let (pulls, slopes, scale) = influence(pulls);
+        let (expected_pulls, expected_slopes, _) = influence(rows.deviations.to_vec());
         runtime.check()?;
 
         let (mut bread, mut filling) =
             (self.weights.clone(), product(&self.weights, &self.weights));
         for row in regular {
             let own = TRUSTED_LEVERAGE / (TRUSTED_LEVERAGE + leverage(row));
-            bread[row] *= 1.0 + own * (slopes[row] / slope - 1.0);
-            filling[row] *= (1.0 + own * (pulls[row].powi(2) - 1.0)) / copies(row);
+            let blend = |seen: f64, expected: f64| expected + own * (seen - expected);
+            let expected = |values: &[f64]| values.get(row).copied().unwrap_or(1.0);
+            bread[row] *= blend(slopes[row], expected(&expected_slopes));
+            filling[row] *=
+                blend(pulls[row].powi(2), expected(&expected_pulls).powi(2)) / copies(row);
+            if !rows.deviations.is_empty() {
+                filling[row] *= 1.0 + WEIGHTS_DOUBT * leverage(row);
+            }
         }
         let count = self.basis.axes.len();
         let bread = self.columns.gram(count, &bread, runtime)?;
@@ -128,7 +156,7 @@ impl Design {
         let shares = root(&bread, &filling).unwrap_or_else(|| Mat::identity(count, count)) * gain;
         let direction = |k| runtime.check().map(|()| self.change(shares.col_as_slice(k), params));
         let directions = (0..count).map(direction).collect::<Result<_>>()?;
-        Ok(Spread { directions, scale: pull / slope, deviation: gain * deviation, correlation })
+        Ok(Spread { directions, scale, deviation: gain * deviation, correlation })
     }
 
     /// The filling under the colour that the `pulls` show; by how much the noise is then larger
@@ -150,7 +178,13 @@ impl Design {
         // The share of the variance that the fit took up: from each lag alike, if the columns are
         // smooth. Studentising has put back that of white noise, at lag zero.
         let own = (count as f64 / samples).min(0.5);
-        let (mut taken, mut found) = (0.0, None);
+        let smoothness = |k: usize| {
+            let column = product(&along(self.columns.column(k)), &roots);
+            dot(&column, column.get(1..).unwrap_or(&[])) / (trace(&white) * samples / count as f64)
+        };
+        let mut taken =
+            if own > NEGLIGIBLE { (0..count).map(smoothness).sum::<f64>().max(0.0) } else { 0.0 };
+        let mut found = None;
         for _ in 0..COLOUR_ROUNDS {
             let restored = seen.iter().map(|covariance| covariance + taken * seen[0]);
             let reflections = autoregression(&Vec::from_iter(restored), samples);

@@ -69,11 +69,16 @@ pub fn finish(
     let steps = place_steps(solver, &mut point, rough)?;
     steps.iter().for_each(|&(j, _)| solver.problem.hold(j, point.params[j]));
 
-    let left = |point: &Point, design: Option<Design>| Residuals {
-        values: point.residuals.clone(),
-        variances: design.map_or(Vec::new(), |design| design.variances()),
-        rounding: 1e-13 * response.size,
+    let left = |formula: &mut Formula, point: &Point, design: Option<Design>| -> Result<_> {
+        Ok(Residuals {
+            values: point.residuals.clone(),
+            levels: formula.output(&point.params)?,
+            variances: design.map_or(Vec::new(), |design| design.variances()),
+            rounding: 1e-13 * response.size,
+        })
     };
+    let mut noise =
+        Noise::first(evidence, &left(&mut solver.problem, &point, None)?, reject, runtime)?;
     let termination = last_descent(cost.is_smooth(), response.count);
     let (start, mut is_misfit) = (point.clone(), false);
     let mut refit = |noise: &mut Noise| {
@@ -81,16 +86,16 @@ pub fn finish(
         if noise.is_misfit && !std::mem::replace(&mut is_misfit, true) {
             point = start.clone();
         }
-        let (weights, smooth) = (noise.loss_weights(), noise.loss(cost.smooth_width()));
-        let loss: &dyn Loss = match noise.is_plain() {
+        let (weights, smooth) = (&noise.weights, noise.loss(width(cost, noise)));
+        let loss: &dyn Loss = match is_by_cost(noise) {
             true => cost.anchored().unwrap_or(cost),
-            false => &Standardised { loss: &smooth, gains: kept(&noise.gains, &weights) },
+            false => &Standardised { loss: &smooth, gains: kept(&noise.fit_gains(), weights) },
         };
-        solver.descend(&mut point, loss, &weights, termination)?;
+        solver.descend(&mut point, loss, weights, termination)?;
         let is_short = response.count < LEVERAGE_SAMPLES && !is_classical;
-        Ok(left(&point, if is_short { design(&mut solver.problem, noise)? } else { None }))
+        let design = if is_short { design(&mut solver.problem, noise)? } else { None };
+        left(&mut solver.problem, &point, design)
     };
-    let mut noise = Noise::first(evidence, &left(&start, None), reject, runtime)?;
     if is_classical {
         refit(&mut noise)?;
     } else {
@@ -113,7 +118,7 @@ pub fn finish(
         } else {
             spread = sandwich(formula, &design, &errors, &noise, cost)?;
         }
-        let scale = if noise.is_plain() { scale } else { spread.scale };
+        let scale = if is_classical || is_narrow(cost, &noise) { scale } else { spread.scale };
         spread.directions.iter_mut().flatten().for_each(|value| *value *= scale);
     }
     for (j, error) in steps {
@@ -138,13 +143,29 @@ pub fn finish(
     })
 }
 
+/// Whether the cost itself is minimised, and not its smooth counterpart.
+fn is_by_cost(noise: &Noise) -> bool {
+    noise.is_plain() && !noise.is_misfit
+}
+
+/// Whether its counterpart is too narrow to have a steady slope. The cost then gives the scale of
+/// the errors, and a wider loss their shape.
+fn is_narrow(cost: &dyn Cost, noise: &Noise) -> bool {
+    is_by_cost(noise) && cost.smooth_width() < Wilcoxon.smooth_width()
+}
+
+/// The width of that counterpart. A curve that cannot follow a peak must not give up its top.
+fn width(cost: &dyn Cost, noise: &Noise) -> f64 {
+    if noise.is_misfit { f64::INFINITY } else { cost.smooth_width() }
+}
+
 /// Of the latest derivatives, unless their squares overflow.
 fn design(formula: &mut Formula, noise: &Noise) -> Result<Option<Design>> {
-    let weights = noise.loss_weights();
+    let (weights, gains) = (noise.weights.clone(), noise.fit_gains());
     let all = Vec::from_iter(0..formula.columns.count - 1);
-    match formula.basis(&all, &product(&product(&weights, &noise.gains), &noise.gains)) {
+    match formula.basis(&all, &product(&product(&weights, &gains), &gains)) {
         Ok(basis) => {
-            Design::new(&formula.columns, basis, &noise.gains, weights, formula.runtime).map(Some)
+            Design::new(&formula.columns, basis, &gains, weights, formula.runtime).map(Some)
         }
         Err(Error::Invalid(_)) => Ok(None),
         Err(error) => Err(error),
@@ -158,13 +179,14 @@ fn sandwich(
     noise: &Noise,
     cost: &dyn Cost,
 ) -> Result<Spread> {
-    let (response, errors) = (formula.response, &product(errors, &noise.gains));
+    let (response, errors) = (formula.response, &product(errors, &noise.fit_gains()));
     let as_given = Vec::from_iter(response.observations.present().map(|t| t as u32));
     let order = if response.grid.is_some() { &response.order } else { &as_given };
-    // Under plain noise the cost gives the scale, and the slopes of a narrow loss would be noisy.
-    let least = if noise.is_plain() { Wilcoxon.smooth_width() } else { 0.0 };
-    let (loss, rows) =
-        (noise.loss(cost.smooth_width().max(least)), Rows { errors, copies: &[], order });
+    let least = if is_narrow(cost, noise) { Wilcoxon.smooth_width() } else { 0.0 };
+    let (loss, rows) = (
+        noise.loss(width(cost, noise).max(least)),
+        Rows { errors, deviations: &noise.deviations(), copies: &[], are_independent: true, order },
+    );
     design.sandwich(formula.columns.count - 1, loss, &rows, formula.runtime)
 }
 

@@ -182,7 +182,7 @@ impl<'a> Formula<'a> {
         Ok(())
     }
 
-    fn output(&mut self, params: &[f64]) -> Result<Vec<f64>> {
+    pub fn output(&mut self, params: &[f64]) -> Result<Vec<f64>> {
         self.expand(params)?;
         let mut output = self.base.clone();
         for &j in &self.linear.indices {

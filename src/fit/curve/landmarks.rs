@@ -9,6 +9,7 @@ use rustfft::num_complex::Complex;
 
 use super::axis::Grid;
 use super::response::Response;
+use super::series::Series;
 use super::tuning::{MAX_CELLS_IN_SPECTRUM, MAX_DIMENSIONS, STANDS_OUT};
 use crate::linalg::dot;
 use crate::noise::THRESHOLD;
@@ -49,22 +50,23 @@ pub struct Stretch {
 /// Residuals along the curve, in scales.
 pub struct Landmarks<'a> {
     response: &'a Response,
-    series: Vec<f64>,
+    series: &'a [f64],
     /// The same, with outliers drawn in, and less their mean.
     clipped: Vec<f64>,
 }
 
 impl<'a> Landmarks<'a> {
-    pub fn new(response: &'a Response, residuals: &[f64], scale: f64) -> Self {
-        let series = response.standardised(residuals, scale);
+    pub fn new(response: &'a Response, series: &'a Series) -> Self {
+        let series = &series.values;
         let mut clipped = Vec::from_iter(series.iter().map(|z| z.clamp(-THRESHOLD, THRESHOLD)));
         let mean = clipped.iter().sum::<f64>() / clipped.len() as f64;
         clipped.iter_mut().for_each(|z| *z -= mean);
         Self { response, series, clipped }
     }
 
-    /// The strongest stretches of at most `longest` samples, by a scan of sums. They do not overlap.
-    pub fn stretches(&self, count: usize, longest: usize) -> Vec<Stretch> {
+    /// The strongest stretches of at most `longest` samples, whose mean size is at least
+    /// `height`, by a scan of sums. They do not overlap.
+    pub fn stretches(&self, count: usize, longest: usize, height: f64) -> Vec<Stretch> {
         let (mut values, samples) = (self.clipped.clone(), self.clipped.len() as f64);
         let chance = (dot(&values, &values) / samples).sqrt()
             * ((2.0 * libm::log(samples)).sqrt() + STANDS_OUT);
@@ -75,9 +77,10 @@ impl<'a> Landmarks<'a> {
             let (mut best, mut length) = ((0.0, 0..0), 3);
             while length <= longest.min(values.len() / 2) {
                 let gain = (length as f64).sqrt().recip();
+                let least = height / gain;
                 for start in (0..=values.len() - length).step_by(1 + length / 16) {
                     let strength = gain * (sums[start + length] - sums[start]).abs();
-                    if strength > best.0 {
+                    if strength > least.max(best.0) {
                         best = (strength, start..start + length);
                     }
                 }
@@ -92,11 +95,11 @@ impl<'a> Landmarks<'a> {
         found
     }
 
-    /// The ways to put a bump on a stretch, and those to put an edge at either end of it.
-    pub fn on_stretch(&self, stretch: &Stretch, genes: usize) -> [Vec<Proposal>; 2] {
+    /// The ways to put a bump on a stretch, or an edge at either end of it.
+    pub fn on_stretch(&self, stretch: &Stretch, genes: usize) -> Vec<Proposal> {
         let (Response { samples, order, .. }, places) = (self.response, stretch.places.clone());
         if !(1..=MAX_DIMENSIONS).contains(&samples.predictors.len()) {
-            return Default::default();
+            return Vec::new();
         }
         let side = self.clipped[places.clone()].iter().sum::<f64>().signum();
         let smooth = running_median(&self.series[places.clone()]);
@@ -112,16 +115,16 @@ impl<'a> Landmarks<'a> {
             centres.push(centre);
         }
         let width = widths.iter().sum::<f64>() / widths.len() as f64;
-        let mut edges = Vec::new();
+        let mut proposals = assignments(&centres, width, genes);
         if let [x] = &samples.predictors[..] {
             for end in
                 [places.start, places.end].into_iter().filter(|&end| 0 < end && end < order.len())
             {
                 let edge = x[order[end - 1] as usize].midpoint(x[order[end] as usize]);
-                edges.extend(assignments(&[edge], 0.1 * width, genes));
+                proposals.extend(assignments(&[edge], 0.1 * width, genes));
             }
         }
-        [assignments(&centres, width, genes), edges]
+        proposals
     }
 
     /// For each of the strongest cycles that stand out, the ways to give a gene its frequency.

@@ -9,19 +9,21 @@ mod optimum;
 mod prior;
 mod response;
 mod rivals;
+mod series;
 mod starts;
 mod steps;
 mod tuning;
 
 pub use formula::Function;
 use formula::{Formula, Linear};
-use landmarks::Landmarks;
+use landmarks::{Landmarks, Stretch};
 use prior::Prior;
 use rand::SeedableRng;
 use response::Response;
 pub use response::Samples;
+use series::Series;
 use starts::Starts;
-use tuning::{ADDED, ADDITIONS, SEARCH_SAMPLES, SEEN};
+use tuning::{ADDED, ADDITIONS, SEARCH_SAMPLES, SEEN, TALL, TALL_STRETCHES};
 
 use crate::cost::Cost;
 use crate::data::{kept, picked, range, sample_of, stratified};
@@ -159,7 +161,9 @@ fn search_part(
     let (order, observations) = (&response.order, &response.observations);
     let mut rows =
         Vec::from_iter(stratified(order.len(), SEARCH_SAMPLES).map(|at| order[at] as usize));
+    rows.extend(narrow_features(response, &response.deviations, false));
     for round in 0.. {
+        runtime.check()?;
         rows.sort_unstable();
         rows.dedup();
         let Some(mut part) = function.on_samples(&rows)? else { break };
@@ -179,17 +183,28 @@ fn search_part(
             .iter_mut()
             .zip(response.samples.sigma.iter().flatten())
             .for_each(|(e, s)| *e /= s);
-        let scale = noise::scale(&mut sample_of(&residuals, &observations.weights), 0);
-        let landmarks = Landmarks::new(response, &residuals, scale.max(observations.resolution));
-        runtime.check()?;
-        let longest = SEEN * order.len() / SEARCH_SAMPLES;
-        let missed = landmarks.stretches(1, usize::MAX).pop();
-        let missed = missed.filter(|found| found.stands_out && found.places.len() < longest);
-        let Some(missed) = missed.filter(|_| round < ADDITIONS) else { return Ok(Some(basin)) };
-        let (places, margin) = (missed.places.clone(), missed.places.len() / 2);
-        let around =
-            &order[places.start.saturating_sub(margin)..order.len().min(places.end + margin)];
-        rows.extend(stratified(around.len(), ADDED).map(|at| around[at] as usize));
+        let missed = narrow_features(response, &residuals, true);
+        if round == ADDITIONS || missed.iter().all(|row| rows.binary_search(row).is_ok()) {
+            return Ok(Some(basin));
+        }
+        rows.extend(missed);
     }
     Ok(None)
+}
+
+/// Samples on and about the features of the `residuals` that a part would have too few of: all
+/// that are likely, or `only_plain` ones.
+fn narrow_features(response: &Response, residuals: &[f64], only_plain: bool) -> Vec<usize> {
+    let (order, observations) = (&response.order, &response.observations);
+    let scale = noise::scale(&mut sample_of(residuals, &observations.weights), 0);
+    let series = Series::new(response, residuals, scale.max(observations.resolution), true);
+    let (count, longest) =
+        (if only_plain { 1 } else { TALL_STRETCHES }, SEEN * order.len() / SEARCH_SAMPLES);
+    let stretches = Landmarks::new(response, &series).stretches(count, longest, TALL);
+    let around = |Stretch { places, .. }: Stretch| {
+        let rows = &order
+            [places.start.saturating_sub(places.len())..order.len().min(places.end + places.len())];
+        stratified(rows.len(), ADDED).map(|at| rows[at] as usize)
+    };
+    stretches.into_iter().filter(|found| found.stands_out || !only_plain).flat_map(around).collect()
 }

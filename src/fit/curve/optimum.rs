@@ -3,6 +3,7 @@
 use super::formula::Formula;
 use super::landmarks::Landmarks;
 use super::response::Response;
+use super::series::Series;
 use super::tuning::*;
 use crate::cost::Cauchy;
 use crate::linalg::dot;
@@ -18,8 +19,8 @@ pub struct Optimum<'a> {
     stuck: bool,
     /// Each sample's leverage, if the samples are few enough for that to matter.
     leverages: Vec<f64>,
-    /// `None` under least squares.
-    outliers: Option<Vec<bool>>,
+    pub series: Series,
+    is_robust: bool,
     response: &'a Response,
 }
 
@@ -30,8 +31,9 @@ impl<'a> Optimum<'a> {
         let scale = robust_scale
             .unwrap_or_else(|| (dot(residuals, residuals) / response.count as f64).sqrt());
         let scale = scale.max(EXACT * response.size);
-        let outliers = robust_scale.map(|_| response.suspects(residuals, scale));
-        let variances = formula.variances.iter().filter(|_| outliers.is_some());
+        let is_robust = robust_scale.is_some();
+        let series = Series::new(response, residuals, scale, is_robust);
+        let variances = formula.variances.iter().filter(|_| is_robust);
         let leverages = variances.zip(&formula.weights).map(|(v, w)| (v * w).min(1.0)).collect();
         Self {
             stuck: formula.is_stuck(&point.params),
@@ -39,26 +41,28 @@ impl<'a> Optimum<'a> {
             point,
             scale,
             leverages,
-            outliers,
+            series,
+            is_robust,
             response,
         }
     }
 
     /// Whether it is better or worse than `old`, unless the two are within a standard error.
     pub fn unless_same(&self, old: &Self) -> Option<Verdict> {
-        let (scale, is_robust) = (self.scale.min(old.scale), self.outliers.is_some());
+        let (response, is_robust) = (self.response, self.is_robust);
         let (mut gap, mut errors, mut swells) = (0.0, [Vec::new(), Vec::new()], 0.0);
-        for (t, (a, b)) in self.point.residuals.iter().zip(&old.point.residuals).enumerate() {
-            let sizes =
-                [(self, a), (old, b)].map(|(fit, &e)| (fit, self.response.excess(t, e) / scale));
+        for (at, t) in response.order.iter().map(|&t| t as usize).enumerate() {
+            let scale = self.series.scales[at].min(old.series.scales[at]);
+            let fits =
+                [self, old].map(|fit| (fit, response.excess(t, fit.point.residuals[t]) / scale));
             // Bending to meet an outlier gains little, but ignoring a noisy stretch costs much.
-            let regular = sizes.iter().filter(|(fit, _)| is_robust && !fit.is_outlier(t));
-            let local = regular.fold(1.0, |local, &(_, size)| size.max(local));
+            let regular = fits.iter().filter(|(fit, _)| is_robust && !fit.series.suspects[at]);
+            let local = regular.clone().fold(1.0, |local, &(_, size)| size.max(local));
             // What either fit takes for signal counts in full, or leaving out a peak would pay.
-            if local > CAP && sizes.iter().any(|(fit, size)| fit.swells(t, size * scale)) {
-                swells += (sizes[0].1.min(CAP * local) - sizes[1].1.min(CAP * local)) / CAP;
+            if regular.clone().any(|(fit, _)| fit.series.values[at].abs() > CAP) {
+                swells += (fits[0].1.min(CAP * local) - fits[1].1.min(CAP * local)) / CAP;
             }
-            for (errors, (fit, size)) in errors.iter_mut().zip(sizes) {
+            for (errors, (fit, size)) in errors.iter_mut().zip(fits) {
                 // A sample that has a parameter to itself, such as a pole, confirms nothing.
                 let doubt = fit.leverages.get(t).map_or(0.0, |h| h / (1.0 - h));
                 errors.push(if is_robust {
@@ -67,7 +71,8 @@ impl<'a> Optimum<'a> {
                     size
                 });
             }
-            gap += (self.response.excess(t, a - b) / scale / local).powi(2);
+            let change = self.point.residuals[t] - old.point.residuals[t];
+            gap += (response.excess(t, change) / scale / local).powi(2);
         }
         let [now, before] = errors
             .map(|e| if is_robust { Cauchy::efficient(1.0).of(&e, None) } else { dot(&e, &e) });
@@ -83,7 +88,8 @@ impl<'a> Optimum<'a> {
         if excess.fold(0.0, f64::max) <= EXACT * response.size {
             return Some(1);
         }
-        let regular = response.observations.present().filter(|&t| !self.is_outlier(t));
+        let regular = (response.order.iter().zip(&self.series.suspects))
+            .filter_map(|(&t, &is_out)| (!is_out).then_some(t as usize));
         let fitted = regular.clone().map(|t| response.observations.values[t] - residuals[t]);
         let span = fitted.clone().fold(f64::MIN, f64::max) - fitted.fold(f64::MAX, f64::min);
         let spike = self.leverages.iter().any(|&leverage| leverage > SPIKE_LEVERAGE);
@@ -94,10 +100,9 @@ impl<'a> Optimum<'a> {
             return Some(4 - usize::from(guided));
         }
         // Outliers would drown a pattern in the others, and a missed feature is a run of them.
-        let capped = |&t: &u32| (residuals[t as usize] / self.scale).clamp(-THRESHOLD, THRESHOLD);
-        let inliers = response.order.iter().filter(|&&t| !self.is_outlier(t as usize));
-        if has_pattern(response.order.iter().map(capped).collect())
-            || has_pattern(inliers.map(capped).collect())
+        let capped = |z: f64| z.clamp(-THRESHOLD, THRESHOLD);
+        if has_pattern(self.series.values.iter().copied().map(capped).collect())
+            || has_pattern(self.series.regular().map(capped).collect())
         {
             return Some(5);
         }
@@ -108,17 +113,8 @@ impl<'a> Optimum<'a> {
 
     /// Whether its residuals may hold something that another start could fit.
     pub fn may_miss(&self, hits_needed: Option<usize>) -> bool {
-        let landmarks = || Landmarks::new(self.response, &self.point.residuals, self.scale);
+        let landmarks = || Landmarks::new(self.response, &self.series);
         hits_needed.is_none_or(|needed| needed > 3)
-            || landmarks().stretches(1, usize::MAX).iter().any(|stretch| stretch.stands_out)
-    }
-
-    pub fn is_outlier(&self, t: usize) -> bool {
-        self.outliers.as_ref().is_some_and(|outliers| outliers[t])
-    }
-
-    /// Whether a residual of this `size` is far out, and yet regular.
-    pub fn swells(&self, t: usize, size: f64) -> bool {
-        self.outliers.is_some() && size > CAP * self.scale && !self.is_outlier(t)
+            || landmarks().stretches(1, usize::MAX, 0.0).iter().any(|stretch| stretch.stands_out)
     }
 }

@@ -2,7 +2,6 @@
 
 use super::axis::{Grid, order_of};
 use crate::data::{Affine, Observations, Ties, picked, quantile, sample_of, sorted};
-use crate::noise::outliers::{flag, spare_swells};
 use crate::noise::{Evidence, Law, Source, beyond_rounding};
 use crate::simd::sort::{median, sort};
 use crate::{Result, Runtime, ensure};
@@ -93,7 +92,10 @@ impl Response {
         Evidence {
             responses: y,
             ties: self.ties,
-            unit: Affine::IDENTITY,
+            unit: Affine {
+                gain: 1.0,
+                shift: median(&mut sample_of(y, &self.observations.weights)),
+            },
             sigma: sigma.as_deref(),
             is_complex: *is_complex,
             weights: &self.observations.weights,
@@ -106,28 +108,7 @@ impl Response {
 
     /// The size of a sample's residual, beyond rounding.
     pub fn excess(&self, t: usize, residual: f64) -> f64 {
-        beyond_rounding(residual, self.observations.values[t])
-    }
-
-    /// The residuals along the curve, in units of `scale`.
-    pub fn standardised(&self, residuals: &[f64], scale: f64) -> Vec<f64> {
-        let at =
-            |t: usize| (self.excess(t, residuals[t]) / scale).min(1e100).copysign(residuals[t]);
-        self.order.iter().map(|&t| at(t as usize)).collect()
-    }
-
-    /// The samples that a search should not trust: those far out, unless in a swell.
-    pub fn suspects(&self, residuals: &[f64], scale: f64) -> Vec<bool> {
-        // A scale from few residuals is often far too small.
-        let freedom = ((self.count - self.free) as f64).max(1.0);
-        let series = self.standardised(residuals, scale * (1.0 + 12.0 / freedom.powi(2)));
-        let mut marks = flag(&series, &vec![1.0; series.len()], 1.0);
-        if marks.contains(&true) {
-            spare_swells(&series, &mut marks);
-        }
-        let mut suspects = vec![false; residuals.len()];
-        self.order.iter().zip(marks).for_each(|(&t, mark)| suspects[t as usize] = mark);
-        suspects
+        beyond_rounding(residual, self.observations.values[t].abs().min(self.deviations[t].abs()))
     }
 }
 

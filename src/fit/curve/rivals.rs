@@ -6,10 +6,11 @@ use rand::RngExt;
 
 use super::landmarks::{FORMS, Landmarks, Proposal};
 use super::optimum::Optimum;
+use super::series::Series;
 use super::starts::{Starts, Yardstick};
 use super::tuning::*;
 use crate::Result;
-use crate::data::{stratified, without};
+use crate::data::{quantile, sorted, stratified};
 use crate::linalg::dot;
 use crate::noise::outliers::running_median;
 use crate::solve::Verdict;
@@ -19,64 +20,73 @@ impl<'a> Starts<'a> {
     /// feature that the start misses for outliers, and never move towards it.
     pub fn least_squares(&self, best: Option<&Optimum>) -> Yardstick {
         let response = self.solver.problem.response;
-        let mut spikes = vec![false; response.deviations.len()];
-        if let Some(best) = best {
-            let series = response.standardised(&best.point.residuals, best.scale);
-            for ((&t, z), smooth) in response.order.iter().zip(&series).zip(running_median(&series))
-            {
-                spikes[t as usize] =
-                    best.is_outlier(t as usize) && (z - smooth).abs() > smooth.abs();
-            }
-        }
-        Yardstick::Squares(without(&response.observations.weights, &spikes))
+        let Some(Optimum { series: Series { values, suspects, .. }, .. }) = best else {
+            return Yardstick::Squares(response.observations.weights.clone());
+        };
+        let smooth = running_median(values);
+        let is_spike =
+            |at: usize| suspects[at] && (values[at] - smooth[at]).abs() > smooth[at].abs();
+        Yardstick::Squares(Series::weights(response, is_spike))
     }
 
-    /// Descents from the most promising of the starts that the landmarks of `best` suggest.
+    /// Descents from the starts that the landmarks of `best` suggest, until one beats it.
     pub fn on_landmarks(&mut self, best: &Optimum, genes: &[usize]) -> Result<Vec<Optimum<'a>>> {
-        let response = self.solver.problem.response;
-        let landmarks = Landmarks::new(response, &best.point.residuals, best.scale);
-        let (plain, mut starts) = (self.least_squares(Some(best)), Vec::new());
-        let parents = [&best.point.params[..], &self.prior.guess];
-        for stretch in landmarks.stretches(STRETCHES, usize::MAX) {
-            let mut yardstick = plain.clone();
-            // The samples of a very narrow line look like spikes.
-            if let (Yardstick::Squares(weights), ..=NARROW_LINE) =
-                (&mut yardstick, stretch.places.len())
-            {
-                response.order[stretch.places.clone()]
-                    .iter()
-                    .for_each(|&t| weights[t as usize] = 1.0);
-            }
-            for proposals in landmarks.on_stretch(&stretch, genes.len()) {
-                let (gain, start) = self.best_of(&proposals, &parents[..1], genes, &yardstick)?;
-                starts.push((gain, start, yardstick.clone()));
-            }
-        }
+        let (response, Series { values, suspects, .. }) =
+            (self.solver.problem.response, &best.series);
+        let landmarks = Landmarks::new(response, &best.series);
+        let mut trials = Vec::new();
         for proposals in landmarks.cycles(CYCLES, genes.len()) {
             // A cycle may be out of phase with any one parent.
-            let drawn = [0; 2].map(|_| self.prior.draw(&mut self.rng));
-            let parents = [parents[0], parents[1], &drawn[0], &drawn[1]];
-            let (gain, start) = self.best_of(&proposals, &parents, genes, &plain)?;
-            starts.push((gain, start, plain.clone()));
+            let more = [
+                self.prior.guess.clone(),
+                self.prior.draw(&mut self.rng),
+                self.prior.draw(&mut self.rng),
+            ];
+            trials.push((proposals, more.to_vec(), Series::weights(response, |at| suspects[at])));
         }
-        starts.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let cycles = trials.len();
+        let mut stretches = landmarks.stretches(2, usize::MAX, 0.0);
+        stretches.truncate(1 + usize::from(stretches.last().is_some_and(|last| last.stands_out)));
+        for tall in landmarks.stretches(TALL_STRETCHES, usize::MAX, TALL) {
+            if stretches.iter().all(|known| known.places != tall.places) {
+                stretches.push(tall);
+            }
+        }
+        for (rank, stretch) in stretches.into_iter().enumerate() {
+            // The feature itself may be among the suspects.
+            let sizes = sorted(values[stretch.places.clone()].iter().map(|z| z.abs()));
+            let top = FEATURE_TOP * quantile(&sizes, 0.6);
+            let is_feature = |at: usize| stretch.places.contains(&at) && values[at].abs() <= top;
+            let weights = Series::weights(response, |at| suspects[at] && !is_feature(at));
+            let trial = (landmarks.on_stretch(&stretch, genes.len()), Vec::new(), weights);
+            trials.insert(if rank == 0 { cycles.min(1) } else { trials.len() }, trial);
+        }
         let mut found = Vec::new();
-        for (gain, start, yardstick) in starts.into_iter().take(LANDMARK_DESCENTS) {
-            if gain.is_finite() {
-                found.extend(self.descend(start, &yardstick, Some(best))?);
+        for (proposals, mut parents, weights) in trials {
+            parents.insert(0, best.point.params.clone());
+            let yardstick = Yardstick::Squares(weights);
+            let Some(start) = self.best_of(&proposals, &parents, genes, &yardstick)? else {
+                continue;
+            };
+            let Some(rival) = self.descend(start, &yardstick, Some(best))? else { continue };
+            let wins = matches!(rival.unless_same(best), Some(Verdict::Better));
+            found.push(rival);
+            if wins && found[found.len() - 1].scale < 0.5 * best.scale {
+                break;
             }
         }
         Ok(found)
     }
 
-    /// The best of the `parents` under each of the `proposals`, and its gain over the first parent.
+    /// The best of the `parents` under each of the `proposals`, unless that is far worse than the
+    /// first parent as it is.
     fn best_of(
         &mut self,
         proposals: &[Proposal],
-        parents: &[&[f64]],
+        parents: &[Vec<f64>],
         genes: &[usize],
         yardstick: &Yardstick,
-    ) -> Result<(f64, Vec<f64>)> {
+    ) -> Result<Option<Vec<f64>>> {
         let (bounds, mut starts) = (self.solver.bounds, Vec::new());
         for proposal in stratified(proposals.len(), MAX_PROPOSALS).map(|at| &proposals[at]) {
             let is_allowed = |&(gene, value): &(usize, f64)| {
@@ -91,7 +101,7 @@ impl<'a> Starts<'a> {
         }
         let (score, start) = self.screen(starts, yardstick)?;
         let before = self.screen([parents[0].to_vec()], yardstick)?.0;
-        Ok((if score.is_finite() { before - score } else { f64::NEG_INFINITY }, start))
+        Ok((score < FAR_WORSE * before).then_some(start))
     }
 
     /// On a regular grid, a frequency above Nyquist's fits just as one below it does. Takes the

@@ -5,10 +5,11 @@ use rand::RngExt;
 use super::formula::{Formula, Linear};
 use super::optimum::Optimum;
 use super::prior::Prior;
+use super::series::Series;
 use super::tuning::*;
 use crate::Result;
 use crate::cost::{Cauchy, Loss, Squared};
-use crate::data::{kept, without};
+use crate::data::kept;
 use crate::linalg::{max_magnitude, multiply};
 use crate::model::kernel::Generator;
 use crate::search::{Method, Stop, minimize, one_by_one};
@@ -255,10 +256,9 @@ impl<'a> Starts<'a> {
             let is_hopeless = best.is_some_and(|best| solver.scale(&point) > HOPELESS * best.scale);
             solver.descend_robustly(&mut point, if is_hopeless { TOKEN_POLISH } else { POLISH })?;
             // That descent gives up whatever the model cannot fit closely, such as a peak's top.
-            let (scale, all) = (solver.scale(&point), &response.observations.weights);
-            let weights = without(all, &response.suspects(&point.residuals, scale));
-            if !is_hopeless && max_magnitude(&kept(&point.residuals, &weights)) > 2.0 * CAP * scale
-            {
+            let series = Series::new(response, &point.residuals, solver.scale(&point), true);
+            if !is_hopeless && series.regular().any(|z| z.abs() > 2.0 * CAP) {
+                let weights = Series::weights(response, |at| series.suspects[at]);
                 solver.descend(&mut point, &Squared, &weights, POLISH)?;
             }
         }

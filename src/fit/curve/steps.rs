@@ -2,9 +2,11 @@
 //! are tried one by one.
 
 use super::formula::Formula;
-use super::tuning::{GAPS_TRIED, PLAUSIBLE_STEP};
+use super::tuning::{GAPS_TRIED, PLAUSIBLE_STEP, SAME_STEP, STEP_REACH};
 use crate::Result;
-use crate::cost::Cauchy;
+use crate::cost::Bisquare;
+use crate::data::range;
+use crate::linalg::{difference, max_magnitude};
 use crate::solve::{Point, Solver};
 
 /// How far a 95% interval reaches, in standard errors.
@@ -27,26 +29,41 @@ pub fn place_steps(
         if at == 0 || at == x.len() {
             continue;
         }
-        let (loss, (low, high)) = (Cauchy::efficient(solver.scale(point)), solver.bounds[j]);
-        let mut gaps = Vec::new();
+        let scale = solver.scale(point);
+        let negligible = 1e-6 * scale;
+        let ((low, high), mut tried) = (solver.bounds[j], Vec::new());
         for gap in x[at.saturating_sub(GAPS_TRIED)..x.len().min(at + GAPS_TRIED)].windows(2) {
             let (gap, mut params) = ([gap[0].max(low), gap[1].min(high)], point.params.clone());
             params[j] = gap[0].midpoint(gap[1]);
             if gap[0] < gap[1] {
+                // Only the samples that it moves are kept, so that a long record costs no memory.
                 let residuals = solver.problem.plain_residuals(&params)?;
-                gaps.push((solver.loss(&loss, &residuals)?, gap, params));
+                let pairs = residuals.into_iter().zip(point.residuals.iter().copied());
+                let moved = pairs
+                    .filter(|(now, before)| !(0.0..negligible).contains(&(now - before).abs()));
+                tried.push((gap, moved.unzip::<_, _, Vec<_>, Vec<_>>()));
             }
         }
-        let Some(best) = gaps.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
-        let plausible = || gaps.iter().filter(|gap| gap.0 <= best.0 + PLAUSIBLE_STEP);
-        let is_as_good = best.0 <= solver.loss(&loss, &point.residuals)? * (1.0 + 1e-9);
-        if is_as_good && plausible().count() < gaps.len() {
-            let ends = plausible().flat_map(|gap| gap.1).map(|end| (end - best.2[j]).abs());
-            steps.push((j, ends.fold(0.0, f64::max) / REACH));
-            *point = Point {
-                residuals: solver.problem.plain_residuals(&best.2)?,
-                params: best.2.clone(),
-            };
+        let jumps = tried.iter().map(|(_, (now, before))| max_magnitude(&difference(now, before)));
+        let jump = jumps.filter(|jump| jump.is_finite()).fold(0.0, f64::max);
+        // The noise may be far larger on one side of the step.
+        let loss = Bisquare { width: (Bisquare::EFFICIENT_WIDTH * scale).max(STEP_REACH * jump) };
+        let rise = |(now, before): &(Vec<f64>, Vec<f64>)| loss.of(now) - loss.of(before);
+        let gaps = Vec::from_iter(tried.iter().map(|(gap, moved)| (rise(moved), *gap)));
+        let least = gaps.iter().fold(f64::INFINITY, |least, gap| gap.0.min(least));
+        let within = |excess: f64| {
+            range(&Vec::from_iter(
+                gaps.iter().filter(|gap| gap.0 <= least + excess).flat_map(|gap| gap.1),
+            ))
+        };
+        // A sample that is an outlier on either side of the step does not part two gaps.
+        let (best, plausible) = (within(SAME_STEP), within(PLAUSIBLE_STEP));
+        let is_as_good = least <= 1e-9;
+        if is_as_good && plausible != within(f64::INFINITY) {
+            point.params[j] = best[0].midpoint(best[1]);
+            point.residuals = solver.problem.plain_residuals(&point.params)?;
+            let reach = (point.params[j] - plausible[0]).max(plausible[1] - point.params[j]);
+            steps.push((j, reach / REACH));
         }
     }
     Ok(steps)

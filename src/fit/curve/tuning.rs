@@ -5,6 +5,8 @@ use crate::solve::Termination;
 /// A record of twice this many samples, or more, is searched on this many.
 pub const SEARCH_SAMPLES: usize = 2000;
 /// A feature with fewer of those samples than `SEEN` gets up to `ADDED` more, this many times.
+/// It must be `TALL` scales high, which slow noise seldom is.
+pub const TALL: f64 = 2.8;
 pub const SEEN: usize = 16;
 pub const ADDED: usize = 48;
 pub const ADDITIONS: usize = 3;
@@ -41,24 +43,28 @@ pub const REWEIGHTINGS: usize = 3;
 
 /// Among more predictors than this, no sample has near neighbours.
 pub const MAX_DIMENSIONS: usize = 3;
-/// The stretches and cycles that suggest starts, the most starts that each does, and the descents
-/// from the best of all those.
-pub const STRETCHES: usize = 3;
+/// The stretches and cycles that suggest starts, and the most starts that each does.
+pub const TALL_STRETCHES: usize = 3;
 pub const CYCLES: usize = 2;
 pub const MAX_PROPOSALS: usize = 96;
-pub const LANDMARK_DESCENTS: usize = 3;
+/// A start with this many times the squares of the fit that suggested it is not worth a descent.
+pub const FAR_WORSE: f64 = 3.0;
 /// The standard errors by which a stretch passes the strongest that noise is likely to have.
 pub const STANDS_OUT: f64 = 1.0;
-/// A line of at most so many samples cannot be told from spikes until it is fitted.
-pub const NARROW_LINE: usize = 6;
+/// In a stretch, a residual this many times the size of most is no part of its feature.
+pub const FEATURE_TOP: f64 = 4.0;
 pub const MAX_CELLS_IN_SPECTRUM: usize = 1 << 19;
 /// A parameter is a frequency if that cycle has this share of its derivative, on so many samples.
 pub const CYCLING: f64 = 0.15;
 pub const CYCLING_SAMPLES: usize = 128;
 /// The gaps on each side that a step is tried in. Those within `PLAUSIBLE_STEP` of the least
-/// Cauchy loss make up its 95% interval: Siegmund's 7.35 for a change point, in that loss's units.
+/// bisquare loss make up its interval: a little less than one more outlier costs.
 pub const GAPS_TRIED: usize = 24;
-pub const PLAUSIBLE_STEP: f64 = 1.3;
+pub const PLAUSIBLE_STEP: f64 = 0.9;
+/// Gaps within this much of it are as good.
+pub const SAME_STEP: f64 = 0.02;
+/// A sample within this share of the jump from one side belongs to that side.
+pub const STEP_REACH: f64 = 0.45;
 
 // Descents.
 
@@ -90,6 +96,10 @@ pub const INVOLVED: f64 = 1e-4;
 
 // Comparing optima, and stopping.
 
+/// The neighbours whose differences give a local scale, and the multiple of the overall scale that
+/// such a figure may reach by chance.
+pub const NEIGHBOURS: usize = 24;
+pub const CHANCE_RATIO: f64 = 1.4;
 /// In a comparison, no residual counts for more than this many scales.
 pub const CAP: f64 = 5.0;
 /// Residuals below this share of the response are as good as none.

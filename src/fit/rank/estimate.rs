@@ -70,9 +70,10 @@ pub fn under_noise(
 ) -> Result<Estimate> {
     // The narrowest losses descend slowly, and judge rows no better.
     let (width, rough_width) = (scores.smooth_width(), Scores::Wilcoxon.smooth_width());
-    let (mut fit, noise) = Screened::new(table, evidence, rough_width, seed, runtime)?;
+    let (mut fit, mut noise) = Screened::new(table, evidence, rough_width, seed, runtime)?;
     fit.width = width;
-    let (scoring, axes) = (&Scoring::new(scores, &noise.weights), fit.design().basis.axes.len());
+    let weights = noise.weights.clone();
+    let (scoring, axes) = (&Scoring::new(scores, &weights), fit.design().basis.axes.len());
     let ranking = if noise.is_plain() {
         let (basis, mut coef) = (&fit.design().basis, fit.coef.clone());
         let ranking = Dispersion { table, basis, scoring }.minimise(&mut coef, runtime)?;
@@ -86,6 +87,10 @@ pub fn under_noise(
     let tau = tau(&errors, scores, axes - 1, runtime)?;
     if noise.is_plain() {
         fit.coef[0] += median;
+        // From the exact fit, so that nothing of the start shows in the result.
+        let freedom = (scoring.total - axes as f64).max(1.0);
+        let deviation = ranking.dispersion() / (scoring.total * freedom).sqrt();
+        noise.rescale(deviation.max(table.rounding(&fit.coef)));
         // The median is a third less efficient than the slopes are.
         if scores != Scores::Sign {
             fit.descend(&noise, 1, tuning::last_descent(table.rows()))?;
@@ -95,12 +100,16 @@ pub fn under_noise(
     let errors = &fit.errors(&noise)?;
     let rows = Rows {
         errors,
+        deviations: &noise.deviations(),
         copies: if are_copies { &noise.weights } else { &[] },
+        are_independent: evidence.ties.step > 0.0 || evidence.ties.pile.is_some(),
         order: &order_in_time(table, evidence),
     };
-    let loss = noise.loss(if noise.is_plain() { rough_width } else { width });
+    // A narrow loss has no steady slope, so tau gives the scale, and a wider loss the shape.
+    let is_narrow = noise.is_plain() && width < rough_width;
+    let loss = noise.loss(if is_narrow { rough_width } else { width });
     let mut spread = fit.design().sandwich(table.terms(), loss, &rows, runtime)?;
-    let scale = if noise.is_plain() { tau } else { spread.scale };
+    let scale = if is_narrow { tau } else { spread.scale };
     spread.directions.iter_mut().flatten().for_each(|value| *value *= scale);
     Ok(Estimate {
         directions: spread.directions,

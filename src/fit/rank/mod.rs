@@ -73,9 +73,10 @@ pub fn fit(
          coefficients and an intercept"
     );
     let ties = weights.ties(y);
-    if high_breakdown.is_some() && present > 2 * table.terms() {
-        weights.merge_copies(x, y, ties);
+    if high_breakdown.is_some() {
+        weights.merge_copies(x, y, ties, runtime)?;
     }
+    let distinct = weights.values.iter().filter(|&&weight| weight > 0.0).count();
     let response = table.units[table.terms()];
     let evidence = &Evidence {
         responses: y,
@@ -90,7 +91,7 @@ pub fn fit(
         fitted: table.terms(),
     };
     let mut estimate = match high_breakdown {
-        Some(seed) if present > table.terms() => {
+        Some(seed) if distinct > table.terms() => {
             under_noise(table, evidence, weights.are_copies, scores, seed, runtime)?
         }
         _ => as_rfit(table, evidence, scores, runtime)?,

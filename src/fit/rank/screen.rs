@@ -5,7 +5,7 @@ use super::start::s_estimate;
 use super::table::{Regression, Table};
 use super::tuning::{SPLIT_ROWS, SPLIT_SHARE, rough};
 use crate::data::Observations;
-use crate::linalg::{Columns, add_scaled, product};
+use crate::linalg::{Columns, add_scaled, difference, product};
 use crate::noise::{Evidence, Noise, Residuals};
 use crate::solve::{Design, Solver, Termination, refit_under_noise};
 use crate::{Result, Runtime};
@@ -20,8 +20,12 @@ pub struct Screened<'a> {
 }
 
 pub fn residuals(table: &Table, coef: &[f64], runtime: &Runtime) -> Result<Residuals> {
-    let (values, rounding) = (table.residuals(coef, runtime)?, table.rounding(coef));
-    Ok(Residuals { values, variances: Vec::new(), rounding })
+    let (mut levels, response) = (vec![0.0; table.rows()], table.terms());
+    table.columns.combine(coef, &mut levels, runtime)?;
+    let (values, zero) =
+        (difference(table.columns.column(response), &levels), table.units[response].undo(0.0));
+    levels.iter_mut().for_each(|level| *level -= zero);
+    Ok(Residuals { values, levels, variances: Vec::new(), rounding: table.rounding(coef) })
 }
 
 impl<'a> Screened<'a> {
@@ -58,7 +62,7 @@ impl<'a> Screened<'a> {
 
     /// The residuals times their gains.
     pub fn errors(&self, noise: &Noise) -> Result<Vec<f64>> {
-        Ok(product(&self.table.residuals(&self.coef, self.runtime)?, &noise.gains))
+        Ok(product(&self.table.residuals(&self.coef, self.runtime)?, &noise.fit_gains()))
     }
 
     fn settle(&mut self, evidence: &Evidence, first: Noise) -> Result<Noise> {
@@ -99,9 +103,9 @@ impl<'a> Screened<'a> {
     /// The design of the regular rows, after taking back the rows that those can say nothing about.
     fn spanning_design(&self, evidence: &Evidence, noise: &mut Noise) -> Result<Design> {
         let Self { table, runtime, .. } = self;
+        let gains = noise.fit_gains();
         let basis_for = |noise: &Noise| {
-            let weights = product(&product(&noise.loss_weights(), &noise.gains), &noise.gains);
-            table.basis(&weights, runtime)
+            table.basis(&product(&product(&noise.weights, &gains), &gains), runtime)
         };
         let (mut basis, mut has_grown) = (basis_for(noise)?, false);
         for row in (0..table.rows()).take_while(|_| !basis.nulls.is_empty()) {
@@ -114,7 +118,7 @@ impl<'a> Screened<'a> {
         if has_grown {
             basis = basis_for(noise)?;
         }
-        Design::new(&table.columns, basis, &noise.gains, noise.loss_weights(), runtime)
+        Design::new(&table.columns, basis, &gains, noise.weights.clone(), runtime)
     }
 }
 

@@ -1,15 +1,19 @@
 //! What the weights of a table's rows mean.
 
+use std::cmp::Ordering;
+
 use crate::data::{Ties, is_mask};
 use crate::linalg::dot;
+use crate::simd::sort::argsort;
+use crate::{Result, Runtime};
 
 pub struct Weights {
     pub values: Vec<f64>,
     /// Whole numbers count the copies of each row. Others only compare the rows, and are scaled so
     /// that their sum is the effective number of rows, by Kish's formula.
     pub are_copies: bool,
-    /// The rows whose weight has gone to the copy of them just before.
-    merged: Vec<usize>,
+    /// The rows whose weight has gone to a copy, each with that copy.
+    merged: Vec<[usize; 2]>,
 }
 
 impl Weights {
@@ -35,24 +39,37 @@ impl Weights {
         }
     }
 
-    /// Makes one row of neighbouring copies, which would pass for correlated noise. Where the
-    /// response has `ties`, equal rows are no copies.
-    pub fn merge_copies(&mut self, x: &[f64], y: &[f64], ties: Ties) {
-        let row_of = |row: usize| &x[row * (x.len() / y.len())..][..x.len() / y.len()];
-        for row in (1..y.len()).rev().take_while(|_| self.are_copies && ties.step == 0.0) {
-            if y[row] == y[row - 1]
-                && !ties.is_in_pile(y[row])
-                && self.values[row] > 0.0
-                && row_of(row) == row_of(row - 1)
-            {
-                self.values[row - 1] += std::mem::take(&mut self.values[row]);
-                self.merged.push(row);
+    /// Makes one row of its copies, which would pass for a close fit or for correlated noise. Among
+    /// rounded responses, or in a pile, equal rows are no copies.
+    pub fn merge_copies(
+        &mut self,
+        x: &[f64],
+        y: &[f64],
+        ties: Ties,
+        runtime: &Runtime,
+    ) -> Result<()> {
+        if !self.are_copies || ties.step > 0.0 || !ties.are_any {
+            return Ok(());
+        }
+        let (features, mut order) = (x.len() / y.len(), Vec::new());
+        let row_of = |row: u32| &x[row as usize * features..][..features];
+        argsort(y, &mut order, runtime)?;
+        order.retain(|&row| self.values[row as usize] > 0.0 && !ties.is_in_pile(y[row as usize]));
+        for equal in order.chunk_by_mut(|&a, &b| y[a as usize] == y[b as usize]) {
+            runtime.check()?;
+            equal.sort_by(|&a, &b| row_of(a).partial_cmp(row_of(b)).unwrap_or(Ordering::Equal));
+            for copies in equal.chunk_by(|&a, &b| row_of(a) == row_of(b)) {
+                for pair in copies[1..].iter().map(|&row| [row as usize, copies[0] as usize]) {
+                    self.values[pair[1]] += std::mem::take(&mut self.values[pair[0]]);
+                    self.merged.push(pair);
+                }
             }
         }
+        Ok(())
     }
 
     /// Gives each merged row the mark of the row that stood for it.
     pub fn copy_marks(&self, marks: &mut [bool]) {
-        self.merged.iter().rev().for_each(|&row| marks[row] = marks[row - 1]);
+        self.merged.iter().for_each(|&[row, copy]| marks[row] = marks[copy]);
     }
 }

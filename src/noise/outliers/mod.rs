@@ -10,4 +10,4 @@ pub use fences::{fences, flagging_fences, within};
 pub use gaps::readmit;
 pub use rule::Bulk;
 pub use series::{flag, flag_series};
-pub use swells::{running_median, spare_swells};
+pub use swells::{gathering, running_median, spare_regime, spare_swells};

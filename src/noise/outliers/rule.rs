@@ -7,7 +7,8 @@ use super::fences::fences;
 use crate::data::quantile;
 use crate::noise::scale::scale;
 
-/// Nothing is an outlier that normal noise reaches with this chance on one side: 3.5 sigmas.
+/// Nothing is an outlier within this many sigmas, which normal noise passes with that chance.
+const SIGMAS: f64 = 3.5;
 const NORMAL_TAIL: f64 = 2.326e-4;
 /// With more degrees of freedom, Student's t is as good as normal.
 const MAX_FREEDOM: f64 = 1e4;
@@ -20,6 +21,15 @@ const SHOULDER: [f64; 2] = [0.25, 0.05];
 /// a dip shows well, so there the tail may reach farther.
 const ROWS_BEYOND: f64 = 0.05;
 const SHARES_BEYOND: [f64; 2] = [1e-4, 1e-3];
+/// So many rows would show a dip, if they were outliers.
+const HEAVY_TAIL: usize = 10;
+/// The logarithm of the ratio of the two deciles' distances from the median: for plain skew, for
+/// what chance gives times the root of the count, and at most.
+const SKEWED: f64 = 0.55;
+const SKEWED_BY_CHANCE: f64 = 6.0;
+const MAX_SKEW: f64 = 1.5;
+/// The ninth decile of the normal distribution.
+const DECILE: f64 = 1.2816;
 const MEAN_SIZE_TO_SIGMA: f64 = 1.2533;
 
 /// The regular residuals.
@@ -57,23 +67,33 @@ impl Bulk {
         let sigmas = -student.inverse_cdf(NORMAL_TAIL) * crowding;
         let beyond = (ROWS_BEYOND / values.len() as f64).clamp(SHARES_BEYOND[0], SHARES_BEYOND[1]);
         let stretch = libm::log(SHOULDER[1] / beyond) / libm::log(SHOULDER[0] / SHOULDER[1]);
+        let ends_of = |sorted: &[f64]| {
+            [SHOULDER, SHOULDER.map(|share| 1.0 - share)].map(|shares| {
+                let [inner, outer] = shares.map(|share| quantile(sorted, share));
+                outer + stretch * (outer - inner)
+            })
+        };
         for _ in 0..MAX_ROUNDS {
             let regular = within(bulk.fences);
             let (centre, count) = (quantile(regular, 0.5), regular.len() as f64);
             let sizes: f64 = regular.iter().map(|value| (value - centre).abs()).sum();
             let freedom = (count - zeroed as f64).max(1.0);
             let scale = (MEAN_SIZE_TO_SIGMA * sizes / (count * freedom).sqrt()).max(0.5 * unit);
-            let end = |shares: [f64; 2]| {
-                let [inner, outer] = shares.map(|share| quantile(regular, share));
-                outer + stretch * (outer - inner)
-            };
-            let least = [centre - sigmas * scale, centre + sigmas * scale];
-            let mut ends = [end(SHOULDER), end(SHOULDER.map(|share| 1.0 - share))];
+            let [below, above] = skewed_reach(regular).map(|far| far.max(sigmas * scale));
+            let least = [centre - below, centre + above];
+            let mut ends = ends_of(regular);
             if within(least).len() < values.len() {
                 let [low, high] = *dips.get_or_insert_with(|| {
                     let standard = values.iter().map(|value| (value - centre) / unit);
                     fences(&Vec::from_iter(standard)).map(|fence| centre + unit * fence)
                 });
+                // Many rows with no dip before them are a heavy tail, which the bulk cuts short.
+                let whole = ends_of(within([low, high]));
+                for (side, beyond) in [[low, ends[0]], [ends[1], high]].into_iter().enumerate() {
+                    if beyond[0] < beyond[1] && within(beyond).len() >= HEAVY_TAIL {
+                        ends[side] = whole[side];
+                    }
+                }
                 ends = [ends[0].max(low), ends[1].min(high)];
             }
             bulk = Self { centre, scale, fences: [ends[0].min(least[0]), ends[1].max(least[1])] };
@@ -83,4 +103,16 @@ impl Bulk {
         }
         bulk
     }
+}
+
+/// How far below and above their median a lognormal fit to some `sorted` values reaches at
+/// [`SIGMAS`]. Zero, except on a side that is plainly the longer.
+fn skewed_reach(sorted: &[f64]) -> [f64; 2] {
+    let [low, middle, high] = [0.1, 0.5, 0.9].map(|share| quantile(sorted, share));
+    let least = SKEWED.max(SKEWED_BY_CHANCE / (sorted.len() as f64).sqrt());
+    [(middle - low, high - middle), (high - middle, middle - low)].map(|(own, other)| {
+        let skew = libm::log(own / other).min(MAX_SKEW);
+        let reach = libm::expm1(skew / DECILE * SIGMAS) / libm::expm1(skew);
+        if skew > least { own * reach } else { 0.0 }
+    })
 }
