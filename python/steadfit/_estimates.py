@@ -28,8 +28,8 @@ def covariance_of(stderr: Floats, correlation: Floats | float) -> Floats:
     """The covariance matrix. Terms that do not correlate have none, even if one is infinite."""
     with np.errstate(all="ignore"):
         covariance: Floats = stderr[:, None] * correlation * stderr
-        infinite = np.isinf(stderr)
-        covariance[(infinite[:, None] | infinite) & (correlation == 0)] = 0
+        if (infinite := np.isinf(stderr)).any():
+            covariance[(infinite[:, None] | infinite) & (correlation == 0)] = 0
         np.fill_diagonal(covariance, stderr**2)
     return covariance
 

@@ -107,7 +107,11 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
         if not reset:
             check_is_fitted(self)
         if _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y) and not self._categories:
-            validate_data(self, X, reset=reset, skip_check_array=True)
+            if reset:
+                self.n_features_in_ = X.shape[1]
+                vars(self).pop("feature_names_in_", None)
+            else:
+                validate_data(self, X, reset=False, skip_check_array=True)
             return as_floats(X, "X"), as_floats(y, "y")
         y, rules = _unmasked(y, "y"), {"y_numeric": True, "accept_sparse": self._sparse_formats()}
         if self._categories:

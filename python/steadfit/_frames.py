@@ -48,9 +48,9 @@ def _coded(column: Any) -> tuple[NDArray[np.intp], list[str]]:
 
 
 def find_categories(table: Any, weights: Floats | None) -> list[Category]:
-    """Those of a frame. Anything else has none."""
+    """Those of a frame, among the rows that have a weight."""
     found = []
-    for j, column in enumerate(columns_of(table) if is_frame(table) else []):
+    for j, column in enumerate(columns_of(table)):
         if len(column) and holds_labels(column):
             codes, labels = _coded(column)
             if len(labels) > max(10, 0.75 * len(codes)):

@@ -8,7 +8,7 @@ use fearless_simd_macros::simd;
 use super::gram::add_gram;
 use super::normal::NormalEquations;
 use super::vector::{add_scaled, dot, multiply};
-use crate::simd::{Buffer, LANES, Vector, load, store};
+use crate::simd::{Buffer, LANES, load, store};
 use crate::{Result, Runtime, vectorized};
 
 /// Vectors that a kernel takes together, to hide the latency of each.
@@ -233,16 +233,15 @@ fn combine_rows<S: Simd>(simd: S, columns: &Columns, first: usize, mix: &[f64], 
         let cells = &columns.data[group * GROUP * columns.stride + first..];
         let blocks = whole.iter_mut().chain((!rest.is_empty()).then_some(&mut last));
         for (block, sums) in blocks.enumerate() {
-            let mut vectors: [Vector<S>; UNROLL] = [load(simd, sums, 0), load(simd, sums, LANES)];
+            // Named vectors stay in registers, where an array of them would not.
+            let (mut low, mut high) = (load(simd, sums, 0), load(simd, sums, LANES));
             for (j, &factor) in mix.iter().enumerate() {
                 let cells = &cells[j * columns.stride + block * BLOCK..][..BLOCK];
-                for (n, vector) in vectors.iter_mut().enumerate() {
-                    *vector = load(simd, cells, n * LANES).mul_add(factor, *vector);
-                }
+                low = load(simd, cells, 0).mul_add(factor, low);
+                high = load(simd, cells, LANES).mul_add(factor, high);
             }
-            for (n, vector) in vectors.into_iter().enumerate() {
-                store(vector, sums, n * LANES);
-            }
+            store(low, sums, 0);
+            store(high, sums, LANES);
         }
     }
     rest.copy_from_slice(&last[..rest.len()]);

@@ -5,9 +5,10 @@ use crate::data::{Affine, FARTHEST, Ties, picked, representatives, stratified};
 use crate::simd::sort::argsort;
 use crate::{Result, Runtime};
 
-/// The rows that tell where the tails end, and those that tell how the scale varies.
-const TAIL_ROWS: usize = 8192;
-const SCALE_ROWS: usize = 1536;
+/// The rows that tell where the tails end, and those that tell how the scale varies: an
+/// eighth of all, within limits.
+const TAIL_ROWS: usize = 3072;
+const SCALE_ROWS: [usize; 2] = [640, 2048];
 /// A residual below this share of its own sample is rounding.
 const ROUNDING: f64 = 1e-10;
 /// However poorly a fit predicts a row that it left out, that excuses no more variance than this.
@@ -72,6 +73,7 @@ pub struct Errors {
 
 /// Errors with the values of their sources, on few enough rows to search among terms.
 pub struct Sample {
+    pub rows: Vec<usize>,
     pub errors: Vec<f64>,
     pub sources: Vec<Column>,
     /// The size of one count in the units of the errors and levels.
@@ -157,31 +159,49 @@ impl Evidence<'_> {
         [&errors.levels[..]].into_iter().chain(predictors).collect()
     }
 
-    /// Of those of the telling rows that `is_wanted`.
-    pub fn sample(
-        &self,
-        errors: &Errors,
-        is_wanted: impl Fn(usize) -> bool,
-        runtime: &Runtime,
-    ) -> Result<(Sample, Vec<usize>)> {
-        let rows = stratified(errors.rows.len(), SCALE_ROWS).map(|at| errors.rows[at]);
-        let rows = Vec::from_iter(rows.filter(|&row| is_wanted(row)));
+    /// Of some of the telling rows.
+    pub fn sample(&self, errors: &Errors, runtime: &Runtime) -> Result<Sample> {
+        let rows = Vec::from_iter(
+            stratified(
+                errors.rows.len(),
+                (errors.plain.len() / 8).clamp(SCALE_ROWS[0], SCALE_ROWS[1]),
+            )
+            .map(|at| errors.rows[at]),
+        );
         let origins = [0.0].into_iter().chain(self.predictors.iter().map(|source| source.origin));
         let column = |(values, origin)| {
             let (values, mut order) = (picked(values, &rows), Vec::new());
             argsort(&values, &mut order, runtime).map(|()| Column { values, order, origin })
         };
         let sources = self.sources(errors).into_iter().zip(origins).map(column);
-        let sample = Sample {
+        Ok(Sample {
             errors: picked(&errors.blurred, &rows),
             sources: sources.collect::<Result<_>>()?,
             count_size: self.unit.gain.recip(),
-        };
-        Ok((sample, rows))
+            rows: rows.clone(),
+        })
     }
 }
 
 impl Sample {
+    /// Those of its rows that `is_wanted`, with no new sort.
+    pub fn select(&self, is_wanted: impl Fn(usize) -> bool) -> Self {
+        let kept = Vec::from_iter((0..self.rows.len()).filter(|&at| is_wanted(self.rows[at])));
+        let mut places = vec![u32::MAX; self.rows.len()];
+        (0..).zip(&kept).for_each(|(place, &at)| places[at] = place);
+        let column = |Column { values, order, origin }: &Column| {
+            let mut order = Vec::from_iter(order.iter().map(|&at| places[at as usize]));
+            order.retain(|&place| place < u32::MAX);
+            Column { values: picked(values, &kept), order, origin: *origin }
+        };
+        Self {
+            rows: kept.iter().map(|&at| self.rows[at]).collect(),
+            errors: picked(&self.errors, &kept),
+            sources: self.sources.iter().map(column).collect(),
+            count_size: self.count_size,
+        }
+    }
+
     pub fn values(&self) -> Vec<&[f64]> {
         self.sources.iter().map(|column| &column.values[..]).collect()
     }

@@ -1,5 +1,7 @@
 //! Tells the outliers among one fit's residuals, under any variation of the scale.
 
+use std::cell::OnceCell;
+
 use super::evidence::{Column, Errors, Evidence, Residuals, Sample};
 use super::model::Noise;
 use super::outliers::{Bulk, gathering, spare_regime, spare_swells, within};
@@ -27,7 +29,9 @@ const MIN_GROUP: usize = 2;
 
 pub struct Judge<'a> {
     evidence: &'a Evidence<'a>,
-    pub errors: Errors,
+    errors: Errors,
+    /// Made when it is first needed.
+    sample: OnceCell<Sample>,
     /// The residuals that the fit may have taken to zero, unless studentising has undone that.
     zeroed: usize,
     rounding: f64,
@@ -44,7 +48,15 @@ impl<'a> Judge<'a> {
     ) -> Self {
         let zeroed = if residuals.variances.is_empty() { evidence.fitted } else { 0 };
         let (errors, rounding) = (evidence.errors(residuals), residuals.rounding);
-        Self { evidence, errors, zeroed, rounding, reject, runtime }
+        Self { evidence, errors, sample: OnceCell::new(), zeroed, rounding, reject, runtime }
+    }
+
+    pub fn sample(&self) -> Result<&Sample> {
+        if let Some(sample) = self.sample.get() {
+            return Ok(sample);
+        }
+        let sample = self.evidence.sample(&self.errors, self.runtime)?;
+        Ok(self.sample.get_or_init(|| sample))
     }
 
     pub fn choose(&self, sample: &Sample) -> Result<Variation> {
@@ -163,6 +175,7 @@ impl<'a> Judge<'a> {
         let found;
         let order = match self.evidence.order {
             _ if !outliers.contains(&true) => return Ok(()),
+            [] if self.evidence.law == Law::Constant => return Ok(()),
             [] => {
                 found = self.order_that_gathers(outliers)?;
                 &found
@@ -183,7 +196,7 @@ impl<'a> Judge<'a> {
     /// The rows along the source in which the outliers keep together most, if they do in any.
     fn order_that_gathers(&self, outliers: &[bool]) -> Result<Vec<u32>> {
         let Self { evidence, errors, runtime, .. } = self;
-        let (sample, rows) = evidence.sample(errors, |_| true, runtime)?;
+        let sample @ Sample { rows, .. } = self.sample()?;
         let gathered = |source: &Column| {
             gathering(&Vec::from_iter(source.order.iter().map(|&at| outliers[rows[at as usize]])))
         };
@@ -205,7 +218,8 @@ fn leans(errors: impl Iterator<Item = f64>) -> bool {
 
 /// Whether the rows that only the `uneven` scale makes regular lie on both sides of the fit, at
 /// each end of its sources. If not, they are outliers that keep together.
-pub fn is_balanced(sample: &Sample, rows: &[usize], even: &Noise, uneven: &Noise) -> bool {
+pub fn is_balanced(sample: &Sample, even: &Noise, uneven: &Noise) -> bool {
+    let rows = &sample.rows;
     let is_new = |&at: &usize| even.weights[rows[at]] < uneven.weights[rows[at]];
     // A few at the other end prove nothing against the many.
     let least = (0..rows.len()).filter(is_new).count().div_ceil(3);

@@ -66,16 +66,16 @@ impl Noise {
         // A noisy group is all but lost under an even scale, so at first every row has a say.
         let strays = judge.strays(|row| even.weights[row] > 0.0);
         let has_a_say = |row: usize| strays.binary_search(&row).is_err();
-        let (sample, rows) = evidence.sample(&judge.errors, has_a_say, runtime)?;
+        let sample = judge.sample()?.select(has_a_say);
         let variation = judge.choose(&sample)?;
         if variation.terms.is_empty() {
             return Ok(even);
         }
         let uneven = judge.noise(variation, Some(&even))?;
-        if evidence.law != Law::Auto || is_balanced(&sample, &rows, &even, &uneven) {
+        if evidence.law != Law::Auto || is_balanced(&sample, &even, &uneven) {
             return Ok(uneven);
         }
-        let (sample, _) = evidence.sample(&judge.errors, |row| even.weights[row] > 0.0, runtime)?;
+        let sample = sample.select(|row| even.weights[row] > 0.0);
         judge.noise(judge.choose(&sample)?, Some(&even))
     }
 
@@ -89,21 +89,21 @@ impl Noise {
     ) -> Result<Self> {
         let judge = Judge::new(evidence, residuals, reject, runtime);
         let (mut variation, mut is_misfit) = (self.variation.clone(), self.is_misfit);
-        if evidence.law != Law::Constant && self.round < CHOOSING_ROUNDS {
-            let is_regular = |row: usize| self.weights[row] > 0.0;
-            let (sample, rows) = evidence.sample(&judge.errors, is_regular, runtime)?;
+        let rounds = if self.gains.is_empty() { 1 } else { CHOOSING_ROUNDS };
+        if evidence.law != Law::Constant && self.round < rounds {
+            let sample = judge.sample()?.select(|row| self.weights[row] > 0.0);
             variation = judge.choose(&sample)?;
-            is_misfit |= evidence.law == Law::Auto && self.shows_misfit(&sample, &rows);
+            is_misfit |= evidence.law == Law::Auto && self.shows_misfit(&sample);
         }
         Ok(Self { is_misfit, round: self.round + 1, ..judge.noise(variation, Some(self))? })
     }
 
     /// Whether the errors of a fit under this model have a pattern along what its scale follows.
-    fn shows_misfit(&self, sample: &Sample, rows: &[usize]) -> bool {
+    fn shows_misfit(&self, sample: &Sample) -> bool {
         if self.gains.is_empty() {
             return false;
         }
-        let gains = picked(&self.gains, rows);
+        let gains = picked(&self.gains, &sample.rows);
         let clip = |error: &f64| (error / self.scale).clamp(-CLIP, CLIP);
         let standard = Vec::from_iter(product(&sample.errors, &gains).iter().map(clip));
         let plain = Vec::from_iter(standard.iter().zip(&gains).map(|(error, gain)| error / gain));

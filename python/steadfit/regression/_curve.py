@@ -14,7 +14,7 @@ from .._noise import Noise
 from .._report import summary_of
 from .._settings import one_of
 from ._curve_plot import plot_curve
-from ._formula import Function, Manner, as_predictors, evaluate, numeric_columns
+from ._formula import Function, Manner, as_predictors, in_manner, numeric_columns
 
 #: Differences span this share of a standard error: above rounding, and below curvature.
 _STEP = 1e-2
@@ -157,7 +157,7 @@ class Curve(Estimates):
         return Terms(self.names, self.params, self.stderr, self.df_resid, fixed)
 
     def _at(self, x: Any, params: Floats) -> Any:
-        values = evaluate(self.f, x, params, self._manner)
+        values = in_manner(self.f, self._manner)(x, *params)
         is_complex = np.iscomplexobj(self._y)
         values = np.asarray(values, complex) if is_complex else as_floats(values, "the result of f")
         return np.full(np.shape(x), values) if values.ndim == 0 and np.ndim(x) == 1 else values

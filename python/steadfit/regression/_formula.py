@@ -32,7 +32,10 @@ def as_predictors(x: Any, manner: Manner = "floats") -> Any:
 
 
 def _are_times(x: Any) -> bool:
-    return str(getattr(x, "dtype", "")).lower().startswith(("date", "timedelta", "duration"))
+    dtype = getattr(x, "dtype", "")
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "Mm"
+    return str(dtype).lower().startswith(("date", "timedelta", "duration"))
 
 
 def _widened(frame: Any, kind: type) -> Any:
@@ -60,10 +63,13 @@ def numeric_columns(x: Any, size: int) -> dict[str, Floats]:
     return columns
 
 
-def evaluate(f: Function, x: Any, params: Floats, manner: Manner) -> Any:
-    if manner == "numbers":
-        return np.reshape([f(each, *params) for each in x.ravel().tolist()], x.shape)
-    return f(x, *params)
+def in_manner(f: Function, manner: Manner) -> Function:
+    """`f`, for all of x at once."""
+
+    def each(x: Floats, *params: float) -> Any:
+        return np.reshape([f(number, *params) for number in x.ravel().tolist()], x.shape)
+
+    return each if manner == "numbers" else f
 
 
 def in_parts(values: Any, name: str) -> Floats:
@@ -88,7 +94,7 @@ class Formula:
     def __call__(self, params: Floats) -> Floats:
         self.calls += 1
         try:
-            values = evaluate(self.f, self.x, params, self.manner)
+            values = self.f(self.x, *params)
         except (ArithmeticError, ValueError, TypeError, IndexError) as error:
             if self.calls == 1 and self._finds_another_manner(params, error):
                 return self(params)
@@ -98,7 +104,7 @@ class Formula:
             values = complex(np.nan, np.nan) if self.is_complex else np.nan
         plain = type(values) is np.ndarray and values.dtype == float and values.flags.carray
         if plain and values.shape == self.shape and not self.is_complex:
-            return np.asarray(values)
+            return values  # type: ignore[no-any-return]
         return self._converted(values)
 
     def _finds_another_manner(self, params: Floats, error: Exception) -> bool:
@@ -106,15 +112,15 @@ class Formula:
         if isinstance(error, ArithmeticError) or not (is_series or is_frame(self.x)):
             return False
         manner: Manner = "numbers" if is_series else "integers"
-        x = as_predictors(self.given, manner)
+        f, x = in_manner(self.f, manner), as_predictors(self.given, manner)
         try:
             self.calls += 1
-            evaluate(self.f, x, params, manner)
+            f(x, *params)
         except Exception as other:
             # Only a function that got past the form of x can fail in another way on its values.
             if not isinstance(other, ArithmeticError | ValueError) or str(other) == str(error):
                 return False
-        self.x, self.manner = x, manner
+        self.f, self.x, self.manner = f, x, manner
         return True
 
     def _converted(self, values: Any) -> Floats:

@@ -82,12 +82,12 @@ def fit_curve(
     labels, is_complex = (name_of(x, "x"), name_of(y, "y")), np.iscomplexobj(y)
     parts = np.array([as_vector(part, "y") for part in (in_parts(y, "y") if is_complex else [y])])
     missing, size = np.isnan(parts).any(axis=0), parts.shape[1]
-    parts[:, missing] = np.nan
     for part in parts:
         require_finite(np.where(missing, 0, part), "y")
+        part[missing] = np.nan
     formula = Formula(f, x, size, is_complex)
     _check_predictors(formula.x, missing)
-    sigma = _checked_sigma(sigma, np.abs(parts).max(axis=0))
+    sigma = None if sigma is None else _checked_sigma(sigma, np.abs(parts).max(axis=0))
     names, guess, limits = read_parameters(f, p0, bounds)
 
     reject = COSTS[cost] if reject == "auto" else bool(reject)
@@ -183,9 +183,7 @@ def _check_predictors(x: Any, missing: Flags) -> None:
     require_finite(x, "x")
 
 
-def _checked_sigma(sigma: Any, y: Floats) -> Floats | None:
-    if sigma is None:
-        return None
+def _checked_sigma(sigma: Any, y: Floats) -> Floats:
     levels = as_vector(np.full(len(y), sigma) if np.isscalar(sigma) else sigma, "sigma")
     require_same_length(y=y, sigma=levels)
     levels = require_finite(np.where(np.isnan(y), 1.0, levels), "sigma")

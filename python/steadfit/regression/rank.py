@@ -115,15 +115,17 @@ class RankRegressor(Estimates, Estimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> None:
         self._read_settings()
-        weights = checked_weights(sample_weight, len(X)) if is_frame(X) else None
-        self._categories = find_categories(X, weights)
+        self._categories = []
+        if is_frame(X):
+            self._categories = find_categories(X, checked_weights(sample_weight, len(X)))
         X, y = self._checked_pairs(X, y, reset=True)
         weights = checked_weights(sample_weight, len(y))
         seed = self._seed() if self._trimmed else None
         fit = fit_rank(X, y, weights, self._scores, seed, self._threads())
-        names, notes = self._coef_names(), []
-        fit["stderr"][1:][fit["aliased"]] = np.nan
+        names = self.coef_names_ = self._coef_names()
+        notes = []
         if aliased := ", ".join(names[column] for column in fit["aliased"]):
+            fit["stderr"][1:][fit["aliased"]] = np.nan
             notes.append(
                 f"X has columns that are constant or collinear with those before them: {aliased}. "
                 "Their coefficients are zero, and their standard errors NaN."
@@ -255,6 +257,10 @@ class RankRegressor(Estimates, Estimator):
         self._scores = one_of(self.scores, "scores", SCORES)
         self._trimmed = one_of(self.high_breakdown, "high_breakdown", (True, False))
 
+    @property
+    def _rank(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.stderr_)))
+
     def _coef_names(self) -> list[str]:
         return [name for _, name in term_names(self._feature_names(), self._categories)]
 
@@ -262,9 +268,7 @@ class RankRegressor(Estimates, Estimator):
         params, stderr = fit["params"], fit["stderr"]
         self.intercept_, self.coef_ = float(params[0]), params[1:]
         self.intercept_stderr_, self.stderr_ = float(stderr[0]), stderr[1:]
-        self.coef_names_ = self._coef_names()
         self._correlation = fit["correlation"].reshape(len(params), len(params))
-        self._rank = int(np.count_nonzero(~np.isnan(self.stderr_)))
         self.tau_, self.df_resid_ = fit["tau"], fit["freedom"]
         self.dispersion_, self._null_dispersion = fit["dispersion"], fit["null_dispersion"]
         self.noise_: Noise | None = fit["noise"]
@@ -350,4 +354,5 @@ class RankRegressor(Estimates, Estimator):
         if noise := fitted["noise"]:
             one_of(noise["kind"], "the kind of noise", Noise._KINDS)
             noise = Noise(**noise | {"varies_with": tuple(noise["varies_with"])})
+        self.coef_names_ = self._coef_names()
         self._adopt(fitted | {"noise": noise})

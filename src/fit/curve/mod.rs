@@ -23,7 +23,7 @@ use response::Response;
 pub use response::Samples;
 use series::Series;
 use starts::Starts;
-use tuning::{ADDED, ADDITIONS, SEARCH_SAMPLES, SEEN, TALL, TALL_STRETCHES};
+use tuning::{ADDED, ADDITIONS, PLAIN_RUN, SEARCH_SAMPLES, SEEN, TALL, TALL_STRETCHES};
 
 use crate::cost::Cost;
 use crate::data::{kept, picked, range, sample_of, stratified};
@@ -206,5 +206,9 @@ fn narrow_features(response: &Response, residuals: &[f64], only_plain: bool) -> 
             [places.start.saturating_sub(places.len())..order.len().min(places.end + places.len())];
         stratified(rows.len(), ADDED).map(|at| rows[at] as usize)
     };
-    stretches.into_iter().filter(|found| found.stands_out || !only_plain).flat_map(around).collect()
+    stretches
+        .into_iter()
+        .filter(|found| !only_plain || found.stands_out && found.places.len() >= PLAIN_RUN)
+        .flat_map(around)
+        .collect()
 }

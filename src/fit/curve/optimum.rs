@@ -104,7 +104,7 @@ impl<'a> Optimum<'a> {
         if has_pattern(self.series.values.iter().copied().map(capped).collect())
             || has_pattern(self.series.regular().map(capped).collect())
         {
-            return Some(5);
+            return Some(WITH_PATTERN);
         }
         let plain = 20 * regular.count() >= 19 * response.count;
         let ample = response.count >= AMPLE_SAMPLES * self.point.params.len();
@@ -114,7 +114,7 @@ impl<'a> Optimum<'a> {
     /// Whether its residuals may hold something that another start could fit.
     pub fn may_miss(&self, hits_needed: Option<usize>) -> bool {
         let landmarks = || Landmarks::new(self.response, &self.series);
-        hits_needed.is_none_or(|needed| needed > 3)
+        hits_needed.is_none_or(|needed| needed >= WITH_PATTERN)
             || landmarks().stretches(1, usize::MAX, 0.0).iter().any(|stretch| stretch.stands_out)
     }
 }

@@ -88,7 +88,18 @@ impl<'a> Starts<'a> {
         yardstick: &Yardstick,
     ) -> Result<Option<Vec<f64>>> {
         let (bounds, mut starts) = (self.solver.bounds, Vec::new());
-        for proposal in stratified(proposals.len(), MAX_PROPOSALS).map(|at| &proposals[at]) {
+        let limit = FAR_WORSE * self.screen([parents[0].clone()], yardstick)?.0;
+        // A gene that holds a good part of the fit together cannot be spared for something else.
+        let mut is_spare = Vec::new();
+        for &j in genes {
+            let mut moved = parents[0].clone();
+            moved[j] = self.prior.value(j, self.rng.random());
+            let score = self.screen([moved], yardstick)?.0;
+            is_spare.push(score < limit || score.is_infinite());
+        }
+        let is_open = |proposal: &&Proposal| proposal.iter().all(|&(gene, _)| is_spare[gene]);
+        let proposals = Vec::from_iter(proposals.iter().filter(is_open));
+        for proposal in stratified(proposals.len(), MAX_PROPOSALS).map(|at| proposals[at]) {
             let is_allowed = |&(gene, value): &(usize, f64)| {
                 (bounds[genes[gene]].0..=bounds[genes[gene]].1).contains(&value)
             };
@@ -100,8 +111,7 @@ impl<'a> Starts<'a> {
             }
         }
         let (score, start) = self.screen(starts, yardstick)?;
-        let before = self.screen([parents[0].to_vec()], yardstick)?.0;
-        Ok((score < FAR_WORSE * before).then_some(start))
+        Ok((score < limit).then_some(start))
     }
 
     /// On a regular grid, a frequency above Nyquist's fits just as one below it does. Takes the

@@ -46,7 +46,9 @@ impl<'a> Multistart for Starts<'a> {
     fn attempt(&mut self, round: usize, best: Option<&Optimum>) -> Result<Vec<Optimum<'a>>> {
         let genes = self.solver.problem.nonlinear();
         let is_guided = genes.is_empty() || round < self.guided_rounds;
-        if let Some(best) = best.filter(|_| self.has_landmarks && !is_guided && round > 1) {
+        if let Some(best) =
+            best.filter(|_| self.has_landmarks && !is_guided && round >= LANDMARK_ROUND)
+        {
             (self.has_landmarks, self.is_independent) = (false, false);
             return self.on_landmarks(best, &genes);
         }
@@ -255,10 +257,13 @@ impl<'a> Starts<'a> {
         if self.robust {
             let is_hopeless = best.is_some_and(|best| solver.scale(&point) > HOPELESS * best.scale);
             solver.descend_robustly(&mut point, if is_hopeless { TOKEN_POLISH } else { POLISH })?;
-            // That descent gives up whatever the model cannot fit closely, such as a peak's top.
+            // That descent gives up whatever the model cannot fit closely, such as a peak's top
+            // or a noisy stretch.
             let series = Series::new(response, &point.residuals, solver.scale(&point), true);
-            if !is_hopeless && series.regular().any(|z| z.abs() > 2.0 * CAP) {
-                let weights = Series::weights(response, |at| series.suspects[at]);
+            let is_swollen = series.regular().any(|z| z.abs() > 2.0 * CAP);
+            let mut weights = Series::weights(response, |at| series.suspects[at]);
+            let is_uneven = !is_swollen && series.weigh_by_noise(response, &mut weights);
+            if !is_hopeless && (is_swollen || is_uneven) {
                 solver.descend(&mut point, &Squared, &weights, POLISH)?;
             }
         }

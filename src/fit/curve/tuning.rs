@@ -7,6 +7,8 @@ pub const SEARCH_SAMPLES: usize = 2000;
 /// A feature with fewer of those samples than `SEEN` gets up to `ADDED` more, this many times.
 /// It must be `TALL` scales high, which slow noise seldom is.
 pub const TALL: f64 = 2.8;
+/// Outliers seldom make a run of this many by chance.
+pub const PLAIN_RUN: usize = 6;
 pub const SEEN: usize = 16;
 pub const ADDED: usize = 48;
 pub const ADDITIONS: usize = 3;
@@ -41,6 +43,8 @@ pub const REWEIGHTINGS: usize = 3;
 
 // Landmarks.
 
+/// The first rounds mostly find the fit, and cost less.
+pub const LANDMARK_ROUND: usize = 3;
 /// Among more predictors than this, no sample has near neighbours.
 pub const MAX_DIMENSIONS: usize = 3;
 /// The stretches and cycles that suggest starts, and the most starts that each does.
@@ -100,6 +104,8 @@ pub const INVOLVED: f64 = 1e-4;
 /// such a figure may reach by chance.
 pub const NEIGHBOURS: usize = 24;
 pub const CHANCE_RATIO: f64 = 1.4;
+/// The noise is uneven if this share of the samples pass that twice over.
+pub const NOISY_SHARE: f64 = 0.08;
 /// In a comparison, no residual counts for more than this many scales.
 pub const CAP: f64 = 5.0;
 /// Residuals below this share of the response are as good as none.
@@ -119,6 +125,8 @@ pub const LEAST_SPAN: f64 = 8.0;
 /// A sample with this leverage has a parameter to itself, as a pole gives it.
 pub const SPIKE_LEVERAGE: f64 = 0.99;
 
+/// The starts that must agree on a fit whose residuals have a pattern.
+pub const WITH_PATTERN: usize = 5;
 /// The rounds with no better fit that end the search: few if the best one is convincing.
 pub fn patience(genes: usize, is_convincing: bool) -> usize {
     if is_convincing { 4 + 2 * genes } else { 10 + 6 * genes }

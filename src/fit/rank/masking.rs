@@ -4,7 +4,8 @@
 use faer::MatMut;
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
 
-use super::tuning::{FALSE_CLUSTER, MASKING_ROWS, MAX_CLUSTER};
+use super::tuning::{CLUSTER_CENTRES, FALSE_CLUSTER, MASKING_ROWS, MAX_CLUSTER};
+use crate::data::stratified;
 use crate::linalg::{Cholesky, add_scaled, dot};
 use crate::solve::Design;
 
@@ -30,7 +31,7 @@ pub fn masked_cluster(design: &Design, errors: &[f64]) -> Option<Vec<usize>> {
 
     // For each size, the greatest fall in the sum of squares, and the rows that make it.
     let mut best = vec![(0.0, Vec::new()); largest];
-    for centre in 0..count {
+    for centre in stratified(count, CLUSTER_CENTRES) {
         let distance = |&i: &usize| hat[i * (count + 1)] - 2.0 * hat[centre * count + i];
         let mut near = Vec::from_iter(0..count);
         near.sort_unstable_by(|a, b| distance(a).total_cmp(&distance(b)));

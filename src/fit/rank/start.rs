@@ -122,7 +122,7 @@ impl<'a> Sample<'a> {
         }
         let promising = best(exact, FINALISTS + elemental_fits(terms) / 8);
         let finalists = best(improve(&mut on_small, promising, STAGES[0])?, FINALISTS);
-        let last = best(improve(&mut on_small, finalists.chain([vec![0.0; terms]]), STAGES[1])?, 2);
+        let last = best(improve(&mut on_small, finalists.chain([vec![0.0; terms]]), STAGES[1])?, 1);
         let last = improve(&mut on_large, last.chain([plain.params]), STAGES[2])?;
         Ok(last.into_iter().min_by(|a, b| a.scale.total_cmp(&b.scale)).expect("there are starts"))
     }

@@ -13,10 +13,10 @@ pub fn start_rows(terms: usize) -> [usize; 2] {
 }
 /// Enough exact fits to few rows that one has no outlier, as long as that is within reach.
 pub fn elemental_fits(terms: usize) -> usize {
-    (7 << terms.min(5)).min(200_000 / terms.pow(3))
+    (3 << terms.min(5)).min(100_000 / terms.pow(3))
 }
 /// The starts that go on from each stage of Fast-S, beyond an eighth of the exact fits at first.
-pub const FINALISTS: usize = 5;
+pub const FINALISTS: usize = 3;
 /// The stages: each has fewer starts and more steps.
 pub const STAGES: [Termination; 3] = [
     Termination { steps: 2, tolerance: 1e-3 },
@@ -54,7 +54,9 @@ pub fn last_descent(rows: usize) -> Termination {
     Termination { steps: 200, tolerance: 1e-15 * rows as f64 }
 }
 /// A cluster can mask itself among at most this many rows for each term, and in all.
-pub const MASKING_ROWS: [usize; 2] = [10, 200];
+pub const MASKING_ROWS: [usize; 2] = [10, 120];
+/// A cluster that can is large enough to hold one of this many rows.
+pub const CLUSTER_CENTRES: usize = 30;
 /// The greatest cluster that is looked for, and the chance of finding one in normal noise.
 pub const MAX_CLUSTER: usize = 24;
 pub const FALSE_CLUSTER: f64 = 0.01;

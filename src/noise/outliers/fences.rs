@@ -3,7 +3,12 @@
 //! On a logarithmic scale of distance, the hazard of every usual tail, from uniform to Cauchy,
 //! keeps rising outwards. Outliers make it dip, and the fence goes on the floor of the dip.
 
+use fearless_simd::prelude::*;
+
 use crate::data::{quantile, sorted};
+use crate::simd::map;
+use crate::simd::math::ln;
+use crate::vectorized;
 
 /// A dip's hazard is this many times below Cauchy's, or below that of the rows just inside it.
 const BELOW_CAUCHY: f64 = 1.5;
@@ -75,7 +80,13 @@ impl Side {
             distances.truncate(beyond);
             distances.extend((1..=core).rev().map(|rank| median * rank as f64 / core as f64));
         }
-        Self { logs: distances.into_iter().map(libm::log).collect(), outliers: 0 }
+        let logs = vectorized!(simd => map(
+            simd,
+            &distances,
+            #[inline(always)]
+            |distances| ln(distances.max(f64::MIN_POSITIVE))
+        ));
+        Self { logs, outliers: 0 }
     }
 
     /// `distances` are those of both sides, in order, less as many as are outliers already.
@@ -87,21 +98,24 @@ impl Side {
         // a Cauchy tail their mean is one.
         let mut sums = vec![0.0; usable + 1];
         let angle = std::f64::consts::PI / (logs.len() + 1) as f64;
+        // The sine of each multiple of the angle, over the angle, by Chebyshev's recurrence.
+        let (mut sines, turn) = ([0.0, libm::sin(angle) / angle], 2.0 * libm::cos(angle));
         for rank in 1..=usable {
-            let spacing = (logs[rank - 1] - logs[rank]) * libm::sin(angle * rank as f64) / angle;
-            sums[rank] = sums[rank - 1] + spacing;
+            sums[rank] = sums[rank - 1] + (logs[rank - 1] - logs[rank]) * sines[1];
+            sines = [sines[1], turn * sines[1] - sines[0]];
         }
         // An outlier is this many times as far out as the median regular row, and at least one
         // scale. With few rows the bulk has chance gaps of its own.
         let nearest = 1.3 + 12.0 / (distances.len() as f64).sqrt();
+        let far = logs.partition_point(|&log| log > 0.0);
         let mut deepest = None;
         let mut strongest = 0.0;
         let mut length = 1;
         while length <= usable {
-            for end in (length..=usable.min(allowance)).step_by(length.div_ceil(8)) {
+            for end in (length..=usable.min(allowance).min(far)).step_by(length.div_ceil(8)) {
                 let start = end - length;
                 // A narrow dip is no more than the grain of a light tail.
-                if logs[start] - logs[end] < 0.3 + 0.4 / end as f64 {
+                if (logs[start] - logs[end] - 0.3) * (end as f64) < 0.4 {
                     continue;
                 }
                 let inner = (2 * length).max(10).max(end / 2).min(usable - end);
@@ -123,6 +137,9 @@ impl Side {
                     );
                 }
                 // Cutting off more rows risks more coverage, so it needs more evidence.
+                if evidence <= strongest + 1.2 {
+                    continue;
+                }
                 evidence -= 1.2 + 1.4 * libm::log(end as f64);
                 let median = distances[(distances.len() - end) / 2];
                 if evidence > strongest && logs[end - 1] > libm::log((nearest * median).max(1.0)) {
