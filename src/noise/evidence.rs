@@ -7,8 +7,8 @@ use crate::{Result, Runtime};
 
 /// The rows that tell where the tails end, and those that tell how the scale varies: an
 /// eighth of all, within limits.
-const TAIL_ROWS: usize = 3072;
-const SCALE_ROWS: [usize; 2] = [640, 2048];
+const TAIL_ROWS: usize = 4096;
+const SCALE_ROWS: [usize; 2] = [512, 2048];
 /// A residual below this share of its own sample is rounding.
 const ROUNDING: f64 = 1e-10;
 /// However poorly a fit predicts a row that it left out, that excuses no more variance than this.
@@ -159,15 +159,11 @@ impl Evidence<'_> {
         [&errors.levels[..]].into_iter().chain(predictors).collect()
     }
 
-    /// Of some of the telling rows.
-    pub fn sample(&self, errors: &Errors, runtime: &Runtime) -> Result<Sample> {
-        let rows = Vec::from_iter(
-            stratified(
-                errors.rows.len(),
-                (errors.plain.len() / 8).clamp(SCALE_ROWS[0], SCALE_ROWS[1]),
-            )
-            .map(|at| errors.rows[at]),
-        );
+    /// Of some of the telling rows, or of `all`.
+    pub fn sample(&self, errors: &Errors, all: bool, runtime: &Runtime) -> Result<Sample> {
+        let some = (errors.plain.len() / 8).clamp(SCALE_ROWS[0], SCALE_ROWS[1]);
+        let places = stratified(errors.rows.len(), if all { usize::MAX } else { some });
+        let rows = Vec::from_iter(places.map(|at| errors.rows[at]));
         let origins = [0.0].into_iter().chain(self.predictors.iter().map(|source| source.origin));
         let column = |(values, origin)| {
             let (values, mut order) = (picked(values, &rows), Vec::new());

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::evidence::{Column, Errors, Evidence, Residuals, Sample};
+use super::evidence::{Column, Errors, Evidence, Residuals, Sample, Source};
 use super::model::Noise;
 use super::outliers::{Bulk, gathering, spare_regime, spare_swells, within};
 use super::selection::choose;
@@ -23,7 +23,9 @@ const PILE_WITHIN: f64 = 1.0 / 3.0;
 const LEANING: f64 = 2.5;
 /// A predictor is far if it lies beyond those of the regular rows by this share of their range.
 const FAR: f64 = 1.0 / 3.0;
-/// The rows among which such are looked for, and the fewest that show a side.
+/// The rows, beyond two for each parameter, that can show how the scale varies.
+const MIN_ROWS: usize = 12;
+/// The rows among which far ones are looked for, and the fewest that show a side.
 const STRAY_ROWS: usize = 2048;
 const MIN_GROUP: usize = 2;
 
@@ -34,32 +36,50 @@ pub struct Judge<'a> {
     sample: OnceCell<Sample>,
     /// The residuals that the fit may have taken to zero, unless studentising has undone that.
     zeroed: usize,
+    variances: &'a [f64],
     rounding: f64,
     reject: bool,
+    /// Whether its sample has all the telling rows.
+    pub is_thorough: bool,
     runtime: &'a Runtime<'a>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(
         evidence: &'a Evidence,
-        residuals: &Residuals,
+        residuals: &'a Residuals,
         reject: bool,
         runtime: &'a Runtime,
     ) -> Self {
         let zeroed = if residuals.variances.is_empty() { evidence.fitted } else { 0 };
         let (errors, rounding) = (evidence.errors(residuals), residuals.rounding);
-        Self { evidence, errors, sample: OnceCell::new(), zeroed, rounding, reject, runtime }
+        Self {
+            evidence,
+            errors,
+            sample: OnceCell::new(),
+            zeroed,
+            variances: &residuals.variances,
+            rounding,
+            reject,
+            is_thorough: false,
+            runtime,
+        }
     }
 
     pub fn sample(&self) -> Result<&Sample> {
         if let Some(sample) = self.sample.get() {
             return Ok(sample);
         }
-        let sample = self.evidence.sample(&self.errors, self.runtime)?;
+        let sample = self.evidence.sample(&self.errors, self.is_thorough, self.runtime)?;
         Ok(self.sample.get_or_init(|| sample))
     }
 
     pub fn choose(&self, sample: &Sample) -> Result<Variation> {
+        // Where a fit has few rows for each parameter, their errors show the fit and not the noise.
+        if self.evidence.law == Law::Auto && sample.rows.len() < 2 * self.evidence.fitted + MIN_ROWS
+        {
+            return Ok(Variation::NONE);
+        }
         choose(sample, self.evidence.law, self.errors.ties.are_counts, self.runtime)
     }
 
@@ -75,6 +95,7 @@ impl<'a> Judge<'a> {
             scale,
             weights,
             is_misfit: false,
+            is_skewed: false,
             step,
             pile,
             is_tempered: evidence.order.is_empty(),
@@ -109,27 +130,29 @@ impl<'a> Judge<'a> {
         Ok(noise)
     }
 
-    /// The rows of a table, in order, that lie far beyond the regular ones in some predictor and err
+    /// The rows of a table, in order, that lie far beyond the regular ones in the predictors and err
     /// to one side. They would carry the fit, so no swell or larger scale may excuse them.
     pub fn strays(&self, is_regular: impl Fn(usize) -> bool) -> Vec<usize> {
         let Self { evidence, errors, .. } = self;
         let some = stratified(errors.rows.len(), STRAY_ROWS).map(|at| errors.rows[at]);
         let (regular, others): (Vec<_>, Vec<_>) = some.partition(|&row| is_regular(row));
         let mut strays = Vec::new();
-        for source in evidence
-            .predictors
-            .iter()
-            .filter(|_| evidence.order.is_empty() && others.len() >= MIN_GROUP)
-        {
-            let [low, high] = range(&picked(source.values, &regular));
-            for (side, end) in [(-1.0, low), (1.0, high)].into_iter().filter(|_| low < high) {
-                let is_far = |&row: &usize| side * (source.values[row] - end) > FAR * (high - low);
-                let far = others.iter().copied().filter(is_far).map(|row| errors.plain[row]);
-                if far.clone().count() >= MIN_GROUP && leans(far) {
-                    strays.extend(
-                        (0..source.values.len()).filter(is_far).filter(|&row| !is_regular(row)),
-                    );
-                }
+        if !evidence.order.is_empty() || others.len() < MIN_GROUP {
+            return strays;
+        }
+        let mut add = |is_far: &dyn Fn(&usize) -> bool| {
+            let far = others.iter().copied().filter(is_far).map(|row| errors.plain[row]);
+            if far.clone().count() >= MIN_GROUP && leans(far) {
+                strays
+                    .extend((0..errors.plain.len()).filter(|row| is_far(row) && !is_regular(*row)));
+            }
+        };
+        add(&|&row| self.variances.get(row).is_some_and(|&variance| variance > 1.0));
+        for Source { values, .. } in &evidence.predictors {
+            let [low, high] = range(&picked(values, &regular));
+            if low < high {
+                add(&|&row| values[row] > high + FAR * (high - low));
+                add(&|&row| values[row] < low - FAR * (high - low));
             }
         }
         strays.sort_unstable();
@@ -187,7 +210,7 @@ impl<'a> Judge<'a> {
         let standard = |&row: &u32| (errors[row as usize] - bulk.centre) / bulk.scale;
         let mut marks = Vec::from_iter(order.iter().map(|&row| outliers[row as usize]));
         let series = Vec::from_iter(order.iter().map(standard));
-        spare_swells(&series, &mut marks);
+        spare_swells(&series, &mut marks, self.evidence.order.is_empty());
         spare_regime(&series, &mut marks);
         order.iter().zip(marks).for_each(|(&row, mark)| outliers[row as usize] = mark);
         Ok(())

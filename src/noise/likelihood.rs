@@ -9,6 +9,8 @@ use crate::vectorized;
 
 /// An outlier pulls at the scale no more than this many small errors do.
 const STUDENT: Student = Student { dof: 4.0 };
+/// The score of an error of about 20 scales.
+const GROSS_SCORE: f64 = 3.95;
 const MAX_STEPS: usize = 40;
 /// A step that promises less likelihood than this is the last.
 const SETTLED: f64 = 0.1;
@@ -79,6 +81,10 @@ impl<'a> LogScale<'a> {
             }
         }
         (best.0, 0.5 * best.1 * count / STUDENT.scale_information())
+    }
+
+    pub fn has_gross_errors(&self) -> bool {
+        self.scores.iter().any(|&score| score > GROSS_SCORE)
     }
 
     /// How much more the scores vary than they would under Student's distribution, or 1.

@@ -8,7 +8,7 @@ use super::judge::{Judge, is_balanced};
 use super::variation::{Law, Variation};
 use crate::cost::PseudoHuber;
 use crate::data::picked;
-use crate::linalg::product;
+use crate::linalg::{dot, product};
 use crate::{Result, Runtime};
 
 /// Terms are chosen anew in this many rounds, and then stay, so that the refits settle.
@@ -17,7 +17,10 @@ const CHOOSING_ROUNDS: usize = 3;
 const NARROW: f64 = 0.5;
 /// Errors count for no more than this many scales in the test for a misfit.
 const CLIP: f64 = 3.0;
+/// The standard errors by which skew must show.
+const SKEWED: f64 = 3.0;
 
+#[derive(Clone)]
 pub struct Noise {
     pub variation: Variation,
     /// One over each row's scale, relative to the typical one. Empty if the noise is even.
@@ -29,6 +32,8 @@ pub struct Noise {
     /// Whether the residuals show the model to be wrong. Their size then says where it is wrong,
     /// and not where the data is poor.
     pub is_misfit: bool,
+    /// Whether the errors of a table are skewed. Weights would then move the line that is fitted.
+    pub(super) is_skewed: bool,
     /// The step of a coarse response, and the value of a pile that is regular.
     pub(super) step: Option<f64>,
     pub(super) pile: Option<f64>,
@@ -87,29 +92,42 @@ impl Noise {
         reject: bool,
         runtime: &Runtime,
     ) -> Result<Self> {
-        let judge = Judge::new(evidence, residuals, reject, runtime);
-        let (mut variation, mut is_misfit) = (self.variation.clone(), self.is_misfit);
+        let mut judge = Judge::new(evidence, residuals, reject, runtime);
+        // Whether a table is weighted must not hang on the luck of a small sample.
+        judge.is_thorough = self.is_tempered && !self.gains.is_empty() && !self.is_unweighted();
+        let Self { mut is_misfit, mut is_skewed, .. } = *self;
+        let mut variation = self.variation.clone();
         let rounds = if self.gains.is_empty() { 1 } else { CHOOSING_ROUNDS };
         if evidence.law != Law::Constant && self.round < rounds {
             let sample = judge.sample()?.select(|row| self.weights[row] > 0.0);
             variation = judge.choose(&sample)?;
-            is_misfit |= evidence.law == Law::Auto && self.shows_misfit(&sample);
+            if evidence.law == Law::Auto && !self.gains.is_empty() {
+                let errors = self.clipped(&sample);
+                is_misfit |= self.shows_misfit(&sample, &errors);
+                is_skewed |= self.is_tempered && !self.is_tied() && skewness(errors) > SKEWED;
+            }
         }
-        Ok(Self { is_misfit, round: self.round + 1, ..judge.noise(variation, Some(self))? })
+        Ok(Self {
+            is_misfit,
+            is_skewed,
+            round: self.round + 1,
+            ..judge.noise(variation, Some(self))?
+        })
     }
 
-    /// Whether the errors of a fit under this model have a pattern along what its scale follows.
-    fn shows_misfit(&self, sample: &Sample) -> bool {
-        if self.gains.is_empty() {
-            return false;
-        }
-        let gains = picked(&self.gains, &sample.rows);
-        let clip = |error: &f64| (error / self.scale).clamp(-CLIP, CLIP);
-        let standard = Vec::from_iter(product(&sample.errors, &gains).iter().map(clip));
-        let plain = Vec::from_iter(standard.iter().zip(&gains).map(|(error, gain)| error / gain));
+    /// The errors of a fit under this model, in its scales, with the far ones drawn in.
+    fn clipped(&self, sample: &Sample) -> Vec<f64> {
+        let errors = product(&sample.errors, &picked(&self.gains, &sample.rows));
+        errors.iter().map(|error| (error / self.scale).clamp(-CLIP, CLIP)).collect()
+    }
+
+    /// Whether those errors have a pattern along what the scale follows.
+    fn shows_misfit(&self, sample: &Sample, standard: &[f64]) -> bool {
+        let plain = |(error, &row): (&f64, &usize)| error / self.gains[row];
+        let plain = Vec::from_iter(standard.iter().zip(&sample.rows).map(plain));
         self.variation.terms.iter().any(|term| {
             let order = &sample.sources[term.source].order;
-            [&standard, &plain].into_iter().any(|errors| {
+            [standard, &plain].into_iter().any(|errors| {
                 is_misfit(&Vec::from_iter(order.iter().map(|&at| errors[at as usize])))
             })
         })
@@ -118,11 +136,15 @@ impl Noise {
     /// Whether a fit under `self` would be much the same as one under `before`, outliers apart.
     pub fn is_like(&self, before: &Self) -> bool {
         let is_settled = |(now, before): (&f64, &f64)| (0.7..1.4).contains(&(now / before));
-        (self.gains.len(), self.is_misfit, self.is_tied())
-            == (before.gains.len(), before.is_misfit, before.is_tied())
+        (self.gains.len(), self.is_unweighted(), self.is_tied())
+            == (before.gains.len(), before.is_unweighted(), before.is_tied())
             && (before.gains.is_empty() || before.round > 0)
             && self.gains.iter().zip(&before.gains).all(is_settled)
             && is_settled((&self.scale, &before.scale))
+    }
+
+    fn is_unweighted(&self) -> bool {
+        self.is_misfit || self.is_skewed
     }
 
     fn is_tied(&self) -> bool {
@@ -131,7 +153,7 @@ impl Noise {
 
     /// Whether it is even and continuous, as a rank-based norm takes it to be.
     pub fn is_plain(&self) -> bool {
-        (self.gains.is_empty() || self.is_misfit) && !self.is_tied()
+        (self.gains.is_empty() || self.is_unweighted()) && !self.is_tied()
     }
 
     /// The loss of the residuals times their gains, for a cost of this smooth `width`.
@@ -153,7 +175,7 @@ impl Noise {
     /// the part of the data that it suits.
     pub fn fit_gains(&self) -> Vec<f64> {
         match self {
-            Self { is_misfit: true, .. } => Vec::new(),
+            _ if self.is_unweighted() => Vec::new(),
             Self { is_tempered: true, .. } => self.gains.iter().map(|gain| gain.sqrt()).collect(),
             _ => self.gains.clone(),
         }
@@ -175,4 +197,14 @@ impl Noise {
         let (scale, variation) = (scale * evidence.unit.gain, self.variation.clone());
         Description { scale, variation, step, pile, correlation, misfit: is_misfit }
     }
+}
+
+/// The size of the third moment of some `errors`, over its standard error.
+fn skewness(errors: Vec<f64>) -> f64 {
+    let count = errors.len() as f64;
+    let mean = errors.iter().sum::<f64>() / count;
+    let variance = dot(&errors, &errors) / count - mean * mean;
+    let term = |error: &f64| (error - mean) * ((error - mean).powi(2) - 3.0 * variance);
+    let terms = Vec::from_iter(errors.iter().map(term));
+    terms.iter().sum::<f64>().abs() / dot(&terms, &terms).sqrt()
 }

@@ -13,6 +13,7 @@ const ROWS_PER_TERM: usize = 6;
 /// A term is fitted if the score test promises this share of its price. The test is weak where
 /// the scale varies much.
 const PROMISING: f64 = 0.6;
+const GROSS_PRICE: f64 = 1.0;
 /// What a step or a knee costs more, in log-likelihood, for having its place chosen.
 const PLACE_PRICE: f64 = 1.0;
 /// What a law costs. Counts of about Poisson's own variance get as much back.
@@ -33,7 +34,7 @@ const RAMP_TAIL: f64 = 0.02;
 /// What the errors of `sample` show. `are_counts` lets Poisson's law compete.
 pub fn choose(sample: &Sample, law: Law, are_counts: bool, runtime: &Runtime) -> Result<Variation> {
     let count = sample.errors.len();
-    if law == Law::Constant || count == 0 || (law == Law::Auto && count < 2 * ROWS_PER_TERM) {
+    if law == Law::Constant || count == 0 {
         return Ok(Variation::NONE);
     }
     let unit = median_magnitude(sample.errors.clone()).max(f64::MIN_POSITIVE);
@@ -42,10 +43,12 @@ pub fn choose(sample: &Sample, law: Law, are_counts: bool, runtime: &Runtime) ->
     let inflation = inflation_by_colour(&errors);
     let (found, mut best) = best_law(sample, &even, law, are_counts, unit, inflation);
     let price = libm::log(count as f64 * sample.sources.len() as f64) - 1.0;
-    while law == Law::Auto && best.terms.len() < MAX_TERMS.min(count / ROWS_PER_TERM - 1) {
+    while law == Law::Auto
+        && best.terms.len() < MAX_TERMS.min((count / ROWS_PER_TERM).saturating_sub(1))
+    {
         let mut rivals = Vec::new();
         for (term, promise) in candidates(sample, &best, runtime)? {
-            if promise > PROMISING * price * inflation {
+            if promise > gate(&best, price * inflation) {
                 rivals.push(fit_term(sample, &best, term));
             }
         }
@@ -62,6 +65,16 @@ pub fn choose(sample: &Sample, law: Law, are_counts: bool, runtime: &Runtime) ->
         variation.offset = libm::log(median(&mut variation.gains(&sample.values())));
     }
     Ok(variation)
+}
+
+/// The promise that a term of this `price` needs. A few gross errors that happen to be neighbours
+/// raise the likelihood without limit, so among such the score test must convince by itself.
+fn gate(fit: &LogScale, price: f64) -> f64 {
+    if fit.has_gross_errors() {
+        (price + GROSS_PRICE) * fit.overdispersion()
+    } else {
+        PROMISING * price
+    }
 }
 
 /// How many errors in a row tell as much of the scale as one independent error would.
@@ -91,7 +104,7 @@ fn best_law<'a>(
         let is_open = match rival {
             _ if law != Law::Auto => rival == law,
             Law::Poisson => are_counts,
-            _ => even.promise(term.shape, levels) > PROMISING * LAW_PRICE,
+            _ => even.promise(term.shape, levels) > gate(even, LAW_PRICE),
         };
         if !is_open || !knee.is_normal() {
             continue;

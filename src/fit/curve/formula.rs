@@ -226,6 +226,9 @@ impl<'a> Formula<'a> {
                 backward = true;
                 continue;
             }
+            // The output may come from the linear columns, which round in their own way.
+            let (effect, gain) =
+                if effect > 8.0 * f64::EPSILON * size { (effect, gain) } else { (0.0, 0.0) };
             let cells = self.columns.column_mut(j).iter_mut().zip(&change);
             cells.for_each(|(cell, change)| *cell = change * gain);
             let ratio = if effect > 0.0 { (wanted / effect).clamp(1e-6, 1e6) } else { 1e6 };

@@ -50,7 +50,8 @@ impl<'a> Optimum<'a> {
     /// Whether it is better or worse than `old`, unless the two are within a standard error.
     pub fn unless_same(&self, old: &Self) -> Option<Verdict> {
         let (response, is_robust) = (self.response, self.is_robust);
-        let (mut gap, mut errors, mut swells) = (0.0, [Vec::new(), Vec::new()], 0.0);
+        let (mut gap, mut errors, mut in_full) = (0.0, [Vec::new(), Vec::new()], 0.0);
+        let mut is_swollen = false;
         for (at, t) in response.order.iter().map(|&t| t as usize).enumerate() {
             let scale = self.series.scales[at].min(old.series.scales[at]);
             let fits =
@@ -58,9 +59,11 @@ impl<'a> Optimum<'a> {
             // Bending to meet an outlier gains little, but ignoring a noisy stretch costs much.
             let regular = fits.iter().filter(|(fit, _)| is_robust && !fit.series.suspects[at]);
             let local = regular.clone().fold(1.0, |local, &(_, size)| size.max(local));
-            // What either fit takes for signal counts in full, or leaving out a peak would pay.
-            if regular.clone().any(|(fit, _)| fit.series.values[at].abs() > CAP) {
-                swells += (fits[0].1.min(CAP * local) - fits[1].1.min(CAP * local)) / CAP;
+            let is_close = |fit: &Self| fit.scale < 2.0 * self.scale.min(old.scale);
+            is_swollen |=
+                regular.clone().any(|(fit, _)| is_close(fit) && fit.series.values[at].abs() > CAP);
+            if local > CAP {
+                in_full += (fits[0].1.min(CAP * local) - fits[1].1.min(CAP * local)) / CAP;
             }
             for (errors, (fit, size)) in errors.iter_mut().zip(fits) {
                 // A sample that has a parameter to itself, such as a pole, confirms nothing.
@@ -76,7 +79,9 @@ impl<'a> Optimum<'a> {
         }
         let [now, before] = errors
             .map(|e| if is_robust { Cauchy::efficient(1.0).of(&e, None) } else { dot(&e, &e) });
-        let verdict = if now + swells < before { Verdict::Better } else { Verdict::Worse };
+        // Under a misfit, what either takes for signal counts in full, or leaving out a peak would pay.
+        let now = if is_swollen { now + in_full } else { now };
+        let verdict = if now < before { Verdict::Better } else { Verdict::Worse };
         if gap <= same_fit(is_robust, self.response.count) { None } else { Some(verdict) }
     }
 

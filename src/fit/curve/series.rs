@@ -23,7 +23,7 @@ impl Series {
             |t: usize| response.excess(t, residuals[t]).min(1e100 * scale).copysign(residuals[t]);
         let mut values = Vec::from_iter(response.order.iter().map(|&t| at(t as usize)));
         let mut scales = vec![scale; values.len()];
-        if is_robust {
+        if is_robust && values.len() >= 2 * NEIGHBOURS {
             let local = local_scales(&values, NEIGHBOURS);
             scales
                 .iter_mut()
@@ -35,7 +35,7 @@ impl Series {
         let doubt = 1.0 + 12.0 / ((response.count - response.free) as f64).max(1.0).powi(2);
         let mut suspects = flag(&values, &vec![f64::from(is_robust); values.len()], doubt);
         if suspects.contains(&true) {
-            spare_swells(&values, &mut suspects);
+            spare_swells(&values, &mut suspects, false);
         }
         Self { scales, values, suspects }
     }

@@ -48,7 +48,7 @@ pub const LANDMARK_ROUND: usize = 3;
 /// Among more predictors than this, no sample has near neighbours.
 pub const MAX_DIMENSIONS: usize = 3;
 /// The stretches and cycles that suggest starts, and the most starts that each does.
-pub const TALL_STRETCHES: usize = 3;
+pub const TALL_STRETCHES: usize = 6;
 pub const CYCLES: usize = 2;
 pub const MAX_PROPOSALS: usize = 96;
 /// A start with this many times the squares of the fit that suggested it is not worth a descent.

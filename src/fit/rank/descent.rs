@@ -15,6 +15,8 @@ pub struct Dispersion<'a, 's> {
     pub table: &'a Table,
     pub basis: &'a Basis,
     pub scoring: &'s Scoring<'s>,
+    /// The gap to the minimum that may remain, for each row, relative to the residuals' spread.
+    pub tolerance: f64,
 }
 
 impl<'s> Dispersion<'_, 's> {
@@ -67,7 +69,7 @@ impl<'s> Dispersion<'_, 's> {
             runtime.check()?;
             let mut before = along(&directions, &pull);
             let decrement = dot(&before, &before);
-            let gap = last_tolerance(count, directions.len()).max(concession(count, iteration))
+            let gap = self.tolerance.max(concession(count, iteration))
                 * ranking.spread().min(WIDEST_SPREAD);
             let tolerance = self.scoring.total * gap.max(0.01 * rounding);
             // A long first step is Newton's. Among the creases, one short step proves little.

@@ -35,7 +35,9 @@ pub fn as_rfit(
     let (basis, scoring) =
         (table.basis(evidence.weights, runtime)?, &Scoring::new(scores, evidence.weights));
     let (mut coef, slopes) = (basis.least_squares.clone(), basis.axes.len() - 1);
-    let ranking = Dispersion { table, basis: &basis, scoring }.minimise(&mut coef, runtime)?;
+    let tolerance = tuning::last_tolerance(table.rows(), slopes);
+    let ranking =
+        Dispersion { table, basis: &basis, scoring, tolerance }.minimise(&mut coef, runtime)?;
     let (median, errors) = about_median(&ranking);
     coef[0] += median;
     let (sign_tau, tau) = (sign_tau(&errors, slopes), tau(&errors, scores, slopes, runtime)?);
@@ -76,7 +78,9 @@ pub fn under_noise(
     let (scoring, axes) = (&Scoring::new(scores, &weights), fit.design().basis.axes.len());
     let ranking = if noise.is_plain() {
         let (basis, mut coef) = (&fit.design().basis, fit.coef.clone());
-        let ranking = Dispersion { table, basis, scoring }.minimise(&mut coef, runtime)?;
+        let tolerance = tuning::default_tolerance(scoring.total as usize, axes - 1);
+        let ranking =
+            Dispersion { table, basis, scoring, tolerance }.minimise(&mut coef, runtime)?;
         fit.coef = coef;
         ranking
     } else {

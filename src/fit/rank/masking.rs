@@ -9,6 +9,11 @@ use crate::data::stratified;
 use crate::linalg::{Cholesky, add_scaled, dot};
 use crate::solve::Design;
 
+pub fn may_mask(weights: &[f64], terms: usize) -> bool {
+    let rows = weights.iter().filter(|&&weight| weight > 0.0).count();
+    rows <= (MASKING_ROWS[0] * terms).min(MASKING_ROWS[1])
+}
+
 /// The row and its nearest neighbours whose loss lowers the sum of squares most significantly, if
 /// any do by more than chance would. `errors` are the residuals times their gains.
 pub fn masked_cluster(design: &Design, errors: &[f64]) -> Option<Vec<usize>> {
@@ -16,7 +21,7 @@ pub fn masked_cluster(design: &Design, errors: &[f64]) -> Option<Vec<usize>> {
     let rows = Vec::from_iter((0..errors.len()).filter(|&row| design.weights[row] > 0.0));
     let count = rows.len();
     let largest = MAX_CLUSTER.min(count / 3).min(count.saturating_sub(terms) / 2);
-    if largest < 2 || count > (MASKING_ROWS[0] * terms).min(MASKING_ROWS[1]) {
+    if largest < 2 {
         return None;
     }
     let root = |row: usize| design.weights[row].sqrt();

@@ -109,13 +109,21 @@ pub fn fit(
         params.iter().chain(&stderr).chain(&sums).all(|value| value.is_finite()),
         "the fit overflows the range of floating-point numbers: rescale X or y"
     );
+    let split = match high_breakdown {
+        Some(_) => screen::split_levels(
+            table,
+            &estimate.outliers,
+            &table.residuals(&estimate.coef, runtime)?,
+        ),
+        None => Vec::new(),
+    };
     let Estimate { aliased, total, outliers, noise, .. } = estimate;
     Ok(RankFit {
         params,
         stderr,
         correlation,
         aliased,
-        split: high_breakdown.map_or(Vec::new(), |_| screen::split_levels(table, &outliers)),
+        split,
         tau,
         dispersion,
         null_dispersion,

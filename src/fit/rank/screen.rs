@@ -1,6 +1,6 @@
 //! Models the noise of a linear fit and leaves out its outliers, from a high-breakdown start.
 
-use super::masking::masked_cluster;
+use super::masking::{masked_cluster, may_mask};
 use super::start::s_estimate;
 use super::table::{Regression, Table};
 use super::tuning::{SPLIT_ROWS, SPLIT_SHARE, rough};
@@ -47,12 +47,31 @@ impl<'a> Screened<'a> {
         }
         let mut fit = Self { table, width, coef: start, design: None, runtime };
         noise = fit.settle(evidence, noise)?;
-        if let Some(cluster) = masked_cluster(fit.design(), &fit.errors(&noise)?) {
-            noise.weights = evidence.weights.to_vec();
-            cluster.into_iter().for_each(|row| noise.weights[row] = 0.0);
-            noise = fit.settle(evidence, noise)?;
+        if !may_mask(evidence.weights, table.terms()) {
+            return Ok((fit, noise));
         }
-        Ok((fit, noise))
+        let mut cluster = masked_cluster(fit.design(), &fit.errors(&noise)?);
+        let is_hidden_by_fit = cluster.is_none() && noise.weights != evidence.weights;
+        let mut rival = noise.clone();
+        rival.weights.copy_from_slice(evidence.weights);
+        if is_hidden_by_fit {
+            // A fit through the cluster may have left out the very rows that speak against it.
+            cluster =
+                masked_cluster(&fit.spanning_design(evidence, &mut rival)?, &fit.errors(&rival)?);
+        }
+        let Some(cluster) = cluster.filter(|rows| rows.iter().all(|&row| noise.weights[row] > 0.0))
+        else {
+            return Ok((fit, noise));
+        };
+        cluster.into_iter().for_each(|row| rival.weights[row] = 0.0);
+        let mut other = Self { coef: fit.coef.clone(), design: None, ..fit };
+        let rival = other.settle(evidence, rival)?;
+        let kept = |noise: &Noise| noise.weights.iter().sum::<f64>();
+        let is_better = match is_hidden_by_fit {
+            true => kept(&rival) >= kept(&noise) && rival.scale < 2.0 * noise.scale,
+            false => rival.scale < noise.scale,
+        };
+        Ok(if is_better { (other, rival) } else { (fit, noise) })
     }
 
     /// That of the last refit.
@@ -122,14 +141,16 @@ impl<'a> Screened<'a> {
     }
 }
 
-/// The predictors that mark a category so many of whose rows are outliers that those may be the
+/// The predictors that mark a category so many of whose rows are outliers on one side that those may be the
 /// right ones.
-pub fn split_levels(table: &Table, outliers: &[bool]) -> Vec<usize> {
+pub fn split_levels(table: &Table, outliers: &[bool], residuals: &[f64]) -> Vec<usize> {
     let all = outliers.iter().filter(|&&is_out| is_out).count() as f64;
     let is_split = |(_, members): &(usize, Vec<usize>)| {
-        let own = members.iter().filter(|&&row| outliers[row]).count() as f64;
+        let own = members.iter().filter(|&&row| outliers[row]);
+        let lean = own.clone().map(|&row| residuals[row].signum()).sum::<f64>().abs();
+        let own = own.count() as f64;
         let elsewhere = (all - own) / (outliers.len() - members.len()) as f64;
-        own >= SPLIT_ROWS.max(SPLIT_SHARE * members.len() as f64) && 2.0 * elsewhere < SPLIT_SHARE
+        lean >= SPLIT_ROWS.max(SPLIT_SHARE * members.len() as f64) && 2.0 * elsewhere < SPLIT_SHARE
     };
     table.levels().filter(is_split).map(|(column, _)| column - 1).collect()
 }

@@ -67,10 +67,13 @@ pub const SPLIT_ROWS: f64 = 8.0;
 
 // The descent of the dispersion.
 
-/// The gap to the minimum that may remain, for each row, relative to the residuals' spread. Small
-/// fits go on to the last digits, which cost them little.
+/// The tolerance of Rfit's estimator. Small fits go on to the last digits, which cost them little.
 pub fn last_tolerance(rows: usize, slopes: usize) -> f64 {
     (1e-16 * (rows * slopes * slopes) as f64).max(1e-14 * rows as f64).min(1e-9)
+}
+/// That of the default: from a few hundred rows, a hundredth of a standard error.
+pub fn default_tolerance(rows: usize, slopes: usize) -> f64 {
+    last_tolerance(rows, slopes).max(if rows > 256 { 1e-4 / rows as f64 } else { 0.0 })
 }
 /// Ties or sign scores make creases at any size, where the last digits cost too much.
 pub fn concession(rows: usize, iteration: usize) -> f64 {

@@ -20,8 +20,8 @@ const SHARES_BEYOND: [f64; 2] = [1e-4, 1e-3];
 const HEAVY_TAIL: usize = 10;
 /// The logarithm of the ratio of the two deciles' distances from the median: for plain skew, for
 /// what chance gives times the root of the count, and at most.
-const SKEWED: f64 = 0.55;
-const SKEWED_BY_CHANCE: f64 = 6.0;
+const SKEWED: f64 = 0.45;
+const SKEWED_BY_CHANCE: f64 = 5.5;
 const MAX_SKEW: f64 = 1.5;
 /// The ninth decile of the normal distribution.
 const DECILE: f64 = 1.2816;
@@ -105,10 +105,10 @@ impl Bulk {
 /// [`SIGMAS`]. Zero, except on a side that is plainly the longer.
 fn skewed_reach(sorted: &[f64]) -> [f64; 2] {
     let [low, middle, high] = [0.1, 0.5, 0.9].map(|share| quantile(sorted, share));
-    let least = SKEWED.max(SKEWED_BY_CHANCE / (sorted.len() as f64).sqrt());
+    let chance = SKEWED_BY_CHANCE / (sorted.len() as f64).sqrt();
     [(middle - low, high - middle), (high - middle, middle - low)].map(|(own, other)| {
-        let skew = libm::log(own / other).min(MAX_SKEW);
+        let skew = libm::log(own / other).min(MAX_SKEW) - chance;
         let reach = libm::expm1(skew / DECILE * SIGMAS) / libm::expm1(skew);
-        if skew > least { own * reach } else { 0.0 }
+        if skew > SKEWED { own * reach } else { 0.0 }
     })
 }

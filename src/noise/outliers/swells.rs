@@ -4,7 +4,7 @@
 const SWOLLEN: f64 = 2.0;
 /// The fewest residuals that can show a rise and a fall.
 const MIN_LENGTH: usize = 4;
-/// No step of a swell is more than this share of its height, within the record and at an end,
+/// No step of a swell is more than this share of its height, as a rule and at the end of a table,
 /// unless noise could make it.
 const GENTLE: [f64; 2] = [0.6, 0.35];
 const NOISE: f64 = 3.0;
@@ -31,7 +31,8 @@ pub fn running_median(values: &[f64]) -> Vec<f64> {
 }
 
 /// Clears the marks of the residuals that belong to a swell. They are in order, and in scales.
-pub fn spare_swells(residuals: &[f64], outliers: &mut [bool]) {
+/// In a table, bad predictors make a ramp at the ends too, so there the rise must be gentler.
+pub fn spare_swells(residuals: &[f64], outliers: &mut [bool], is_table: bool) {
     let (smooth, count) = (running_median(residuals), residuals.len());
     let mut end = 0;
     for run in smooth.chunk_by(|a, b| (a.abs() > SWOLLEN) == (b.abs() > SWOLLEN)) {
@@ -49,9 +50,10 @@ pub fn spare_swells(residuals: &[f64], outliers: &mut [bool]) {
         let gap = |t: usize| (residuals[t] - smooth[t]).abs();
         // Outliers that happen to be neighbours lie far from their own median.
         let close = (start..end).filter(|&t| gap(t) <= NOISE + 0.1 * smooth[t].abs()).count();
-        // At an end there is only the rise to go by, and bad predictors make a ramp too.
-        let (is_at_end, entry) =
-            (start == 0 || end == count, run[if start == 0 { run.len() - 1 } else { 0 }]);
+        let (is_at_end, entry) = (
+            is_table && (start == 0 || end == count),
+            run[if start == 0 { run.len() - 1 } else { 0 }],
+        );
         let is_gentle = steepest(around(start, end))
             <= (GENTLE[usize::from(is_at_end)] * height).max(NOISE)
             && !(is_at_end && entry.abs() > SWOLLEN + NOISE);
