@@ -215,7 +215,9 @@ def test_units_do_not_matter(unit_x, unit_y):
     assert_allclose(scaled.coef_, plain.coef_ * unit_y / unit_x, rtol=1e-8)
     assert_allclose(scaled.stderr_, plain.stderr_ * unit_y / unit_x, rtol=1e-6)
     assert_array_equal(scaled.outliers_, plain.outliers_)
-    assert_allclose(sf.RankRegressor().fit(X + 1e9, y + 1e9).coef_, plain.coef_, rtol=1e-4)
+    shifted = sf.RankRegressor().fit(X + 1e9, y + 1e9)
+    assert shifted.dispersion_ == pytest.approx(plain.dispersion_, rel=1e-7)
+    assert_allclose(shifted.coef_, plain.coef_, atol=0.03 * plain.stderr_.min())
 
 
 def test_threads_do_not_change_a_bit():

@@ -54,6 +54,10 @@ def test_saving_an_old_file_again_loses_nothing(name, tmp_path):
             fitted = content["fitted"]
             fitted["outliers"] = mask(fitted.pop("rows", 0) + fitted.pop("n_rows", 0), places)
             assert not fitted.pop("aliased", [])
+        if expected["kind"] == "RankRegressor":
+            freedom = fitted["outliers"]["length"] - len(places) - len(fitted["params"])
+            fitted |= {"categories": [], "noise": None, "notes": [], "weights": None}
+            fitted["freedom"] = freedom
     sf.load(SAVED / name).save(tmp_path / name)
     assert read(tmp_path / name) == expected
 

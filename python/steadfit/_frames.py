@@ -68,7 +68,9 @@ def term_names(names: Sequence[str], categories: Sequence[Category]) -> Iterator
     """For each column that `encode` makes, the column that it comes from and its own name."""
     levels = {category.column: category.levels for category in categories}
     for j, name in enumerate(names):
-        yield from ((j, f"{name}[{each}]") for each in levels[j][1:]) if j in levels else [(j, name)]
+        yield from (
+            ((j, f"{name}[{each}]") for each in levels[j][1:]) if j in levels else [(j, name)]
+        )
 
 
 def encode(table: Any, names: Sequence[str], categories: Sequence[Category]) -> Floats:

@@ -50,8 +50,9 @@ impl Ties {
         let (count, tied) = (responses.len(), runs.iter().map(|run| run.len()).sum::<usize>());
         let steps = sorted(runs.windows(2).map(|pair| pair[1][0] - pair[0][0]));
         let step = steps.get(steps.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
-        // The one gap between a floor and a code for lost readings is no step.
-        let recurs = steps.iter().filter(|&&other| (other - step).abs() < 0.01 * step).count() > 1;
+        // The one gap between a floor and a code for lost readings is no step, nor is a chance match.
+        let alike = steps.iter().filter(|&&other| (other - step).abs() < 1e-3 * step).count();
+        let recurs = alike >= (steps.len() / 4).max(2);
         let is_rounded = 4 * tied > 3 * count && (recurs || step == 1.0);
         let pile = runs.iter().max_by_key(|run| run.len()).and_then(|run| {
             let (value, others) = (run[0], count - run.len());

@@ -7,6 +7,7 @@ mod judge;
 mod likelihood;
 mod model;
 pub mod outliers;
+mod rounds;
 mod scale;
 mod selection;
 mod variation;

@@ -21,7 +21,7 @@ const LAW_PRICE: f64 = 2.0;
 const POISSON_SCALES: std::ops::Range<f64> = 0.55..1.25;
 /// The level below which the variance of counts is mostly that of their step.
 const POISSON_KNEE: f64 = 0.25;
-/// The share of the rows that lie within any knee, so that no single row gets a huge weight.
+/// The share of the rows that lie at or near any knee, so that no single row gets a huge weight.
 const WITHIN_KNEE: f64 = 0.04;
 /// The knees that are tried fall by this factor, from the greatest distance.
 const KNEE_RATIO: f64 = 4.0;
@@ -128,7 +128,7 @@ fn distances(values: &[f64], origin: f64) -> [f64; 3] {
     let farthest = distances.iter().copied().fold(0.0, f64::max);
     let least = farthest / KNEE_RATIO.powi(MAX_KNEES);
     let mut at = |share: f64| select(&mut distances, (share * values.len() as f64) as usize);
-    [at(WITHIN_KNEE).max(least), at(0.5).max(least), farthest]
+    [(at(WITHIN_KNEE) / KNEE_RATIO).max(least), at(0.5).max(least), farthest]
 }
 
 /// The most promising term of each shape, with its promise.

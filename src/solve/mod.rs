@@ -18,7 +18,7 @@ pub use multistart::{Multistart, Progress, Verdict, multistart};
 pub use problem::{Point, Problem};
 pub use projection::solve_linear;
 pub use refit::{Settling, refit_under_noise, reject_and_refit};
-pub use sandwich::{Design, Rows, Spread, errors_and_correlations};
+pub use sandwich::{Design, RankInfluence, Rows, Spread, errors_and_correlations};
 
 #[cfg(test)]
 mod tests;

@@ -46,6 +46,15 @@ pub struct Rows<'a> {
     pub are_independent: bool,
     /// The order along which neighbours may correlate. Empty if none may.
     pub order: &'a [u32],
+    /// If all but the constant were fitted by ranks.
+    pub by_ranks: Option<RankInfluence>,
+}
+
+/// Each row's score and the density of the residuals there, both up to a factor, and their tau.
+pub struct RankInfluence {
+    pub scores: Vec<f64>,
+    pub densities: Vec<f64>,
+    pub tau: f64,
 }
 
 pub struct Spread {
@@ -132,7 +141,17 @@ impl Design {
             slopes.iter_mut().for_each(|own| *own /= slope);
             (pulls, slopes, pull / slope)
         };
-        let (pulls, slopes, scale) = influence(pulls);
+        let (mut pulls, mut slopes, mut scale) = influence(pulls);
+        let mut constant = 1.0;
+        if let Some(RankInfluence { scores, densities, tau }) = &rows.by_ranks {
+            // The mean is of the scores as they are, so a row of high leverage counts for more.
+            let (score, density) = (mean_square(scores).sqrt(), dot(densities, &say) / total);
+            let studentised =
+                |(row, own): (usize, &f64)| own / score / (1.0 - leverage(row)).sqrt();
+            pulls = scores.iter().enumerate().map(studentised).collect();
+            slopes = densities.iter().map(|own| own / density).collect();
+            (scale, constant) = (*tau, if *tau > 0.0 { scale / tau } else { 1.0 });
+        }
         let (expected_pulls, expected_slopes, _) = influence(rows.deviations.to_vec());
         runtime.check()?;
 
@@ -153,7 +172,9 @@ impl Design {
         let bread = self.columns.gram(count, &bread, runtime)?;
         let white = self.columns.gram(count, &filling, runtime)?;
         let (filling, gain, correlation) = self.colour(white, &filling, &pulls, rows, runtime)?;
-        let shares = root(&bread, &filling).unwrap_or_else(|| Mat::identity(count, count)) * gain;
+        let mut shares =
+            root(&bread, &filling).unwrap_or_else(|| Mat::identity(count, count)) * gain;
+        shares.row_iter_mut().take(1).for_each(|mut row| row *= constant);
         let direction = |k| runtime.check().map(|()| self.change(shares.col_as_slice(k), params));
         let directions = (0..count).map(direction).collect::<Result<_>>()?;
         Ok(Spread { directions, scale, deviation: gain * deviation, correlation })

@@ -83,7 +83,11 @@ class Solution(Estimates):
 
         The other entries are NaN after a search alone, and in a fit from a file of version 1.
         """
-        whole = covariance_of(self._terms().stderr, math.nan) if self._covariance is None else self._covariance
+        whole = (
+            covariance_of(self._terms().stderr, math.nan)
+            if self._covariance is None
+            else self._covariance
+        )
         return whole[self._PARAMS, self._PARAMS].copy()
 
     @property

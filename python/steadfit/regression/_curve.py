@@ -117,7 +117,9 @@ class Curve(Estimates):
         """
         wanted = inspect.signature(function).parameters.values()
         takes_all = any(each.kind is each.VAR_POSITIONAL for each in wanted)
-        names = [each.name for each in wanted if each.default is each.empty or each.name in self.names]
+        names = [
+            each.name for each in wanted if each.default is each.empty or each.name in self.names
+        ]
 
         def of(params: Floats) -> Any:
             if takes_all:
@@ -184,7 +186,9 @@ class Curve(Estimates):
             return self.noise.scale * self._sigma[0]
         if self._sigma is not None:
             if getattr(self._x, "dtype", None) != float or len(columns) != 1:
-                raise ValueError("a prediction band under sigma needs x to be one series of numbers")
+                raise ValueError(
+                    "a prediction band under sigma needs x to be one series of numbers"
+                )
             order = np.argsort(self._x.ravel())
             order = order[~np.isnan(self._y[order])]
             relative = np.interp(columns[0], self._x.ravel()[order], self._sigma[order])

@@ -1,6 +1,5 @@
 //! How the samples lie in x: which are neighbours, and on what grid.
 
-use super::response::Samples;
 use super::tuning::MAX_DIMENSIONS;
 use crate::data::thinned;
 use crate::simd::sort::{argsort, median};
@@ -34,16 +33,21 @@ impl Grid {
 
 /// The samples that have a weight: along one predictor, in the cells of a k-d tree for a few, and
 /// else as they come. Real parts come before imaginary ones.
-pub fn order_of(samples: &Samples, weights: &[f64], runtime: &Runtime) -> Result<Vec<u32>> {
-    let count = weights.len() as u32 >> usize::from(samples.is_complex);
+pub fn order_of(
+    predictors: &[Vec<f64>],
+    is_complex: bool,
+    weights: &[f64],
+    runtime: &Runtime,
+) -> Result<Vec<u32>> {
+    let count = weights.len() as u32 >> usize::from(is_complex);
     let mut order = Vec::from_iter(0..count);
-    match &samples.predictors[..] {
+    match predictors {
         [x] => argsort(&x[..count as usize], &mut order, runtime)?,
         few if (2..=MAX_DIMENSIONS).contains(&few.len()) => halve(&mut order, few, 0, runtime)?,
         _ => {}
     }
     order.retain(|&t| weights[t as usize] > 0.0);
-    if samples.is_complex {
+    if is_complex {
         order.extend(order.clone().iter().map(|t| t + count));
     }
     Ok(order)

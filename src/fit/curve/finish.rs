@@ -1,10 +1,10 @@
 //! From the basin that the search found to the fit under a model of the noise, with its errors.
 
 use super::formula::Formula;
+use super::interface::{CurveFit, Settings};
 use super::response::Samples;
 use super::steps::place_steps;
 use super::tuning::{INVOLVED, LEVERAGE_SAMPLES, last_descent};
-use super::{CurveFit, Settings};
 use crate::cost::{Cost, Loss, Standardised, Wilcoxon};
 use crate::data::{kept, sorted};
 use crate::linalg::{add_scaled, difference, max_magnitude, product};
@@ -14,13 +14,6 @@ use crate::solve::{
     Design, Point, Rows, Solver, Spread, error_scale, errors_and_correlations, refit_under_noise,
 };
 use crate::{Error, Result, Runtime};
-
-impl Settings {
-    /// Whether the user asks for least squares and its usual errors, with no model of the noise.
-    pub(super) fn is_classical(&self) -> bool {
-        !self.cost.is_robust() && !self.reject_outliers && self.noise == Law::Auto
-    }
-}
 
 /// If `sigma` was computed from `y`, as `sqrt(counts + 1)` is, it favours the samples whose noise
 /// is negative. Gives it at the fitted `levels` instead.
@@ -185,7 +178,14 @@ fn sandwich(
     let least = if is_narrow(cost, noise) { Wilcoxon.smooth_width() } else { 0.0 };
     let (loss, rows) = (
         noise.loss(width(cost, noise).max(least)),
-        Rows { errors, deviations: &noise.deviations(), copies: &[], are_independent: true, order },
+        Rows {
+            errors,
+            deviations: &noise.deviations(),
+            copies: &[],
+            are_independent: true,
+            by_ranks: None,
+            order,
+        },
     );
     design.sandwich(formula.columns.count - 1, loss, &rows, formula.runtime)
 }

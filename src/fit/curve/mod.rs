@@ -3,6 +3,7 @@
 mod axis;
 mod finish;
 mod formula;
+mod interface;
 mod landmarks;
 mod linearity;
 mod optimum;
@@ -16,6 +17,7 @@ mod tuning;
 
 pub use formula::Function;
 use formula::{Formula, Linear};
+pub use interface::{CurveFit, Settings};
 use landmarks::{Landmarks, Stretch};
 use prior::Prior;
 use rand::SeedableRng;
@@ -25,45 +27,16 @@ use series::Series;
 use starts::Starts;
 use tuning::{ADDED, ADDITIONS, PLAIN_RUN, SEARCH_SAMPLES, SEEN, TALL, TALL_STRETCHES};
 
-use crate::cost::Cost;
 use crate::data::{kept, picked, range, sample_of, stratified};
 use crate::linalg::{difference, max_magnitude};
 use crate::model::kernel::Generator;
-use crate::noise::{self, Description, Law};
+use crate::noise;
 use crate::solve::{Solver, multistart};
 use crate::{Error, Result, Runtime, ensure, require_memory};
 
 const MAX_PARAMS: usize = 200;
 /// Samples times parameters: the derivatives are held all at once.
 const MAX_CELLS: usize = 500_000_000;
-
-pub struct Settings {
-    pub bounds: Vec<(f64, f64)>,
-    /// Within the bounds, or NaN for a parameter that has none.
-    pub guess: Option<Vec<f64>>,
-    pub cost: &'static dyn Cost,
-    pub reject_outliers: bool,
-    pub noise: Law,
-    pub seed: u64,
-}
-
-pub struct CurveFit {
-    pub params: Vec<f64>,
-    /// Infinite for a parameter that the data leaves open.
-    pub stderr: Vec<f64>,
-    /// By rows.
-    pub correlation: Vec<f64>,
-    /// Independent changes of the parameters, each of one standard error.
-    pub directions: Vec<Vec<f64>>,
-    pub residuals: Vec<f64>,
-    /// The samples that were left out of the fit.
-    pub outliers: Vec<bool>,
-    /// Of the samples that were not.
-    pub cost: f64,
-    pub noise: Description,
-    /// The `sigma` that the fit was made under.
-    pub sigma: Option<Vec<f64>>,
-}
 
 /// What the search hands on to the fit to all samples.
 struct Basin {

@@ -71,7 +71,8 @@ impl Response {
         ensure!(size < 1e100, "y is about {size:.0e}, which is too large {rescale}");
         ensure!(size > 1e-100, "y is about {size:.0e}, which is too small {rescale}");
 
-        let (ties, order) = (Ties::among(y, weights), order_of(&samples, weights, runtime)?);
+        let (ties, order) =
+            (Ties::among(y, weights), order_of(predictors, *is_complex, weights, runtime)?);
         let grid = match &predictors[..] {
             [x] => Grid::of(x, &order[..order.len() >> usize::from(*is_complex)]),
             _ => None,

@@ -88,7 +88,11 @@ pub fn under_noise(
         Ranking::new(scoring, &table.residuals(&fit.coef, runtime)?, runtime)?
     };
     let (median, errors) = about_median(&ranking);
-    let tau = tau(&errors, scores, axes - 1, runtime)?;
+    // Copies of one draw would tie, and so pass for a high density.
+    let are_independent = evidence.ties.step > 0.0 || evidence.ties.pile.is_some();
+    let distinct = Vec::from_iter(ranking.sorted.iter().map(|error| error - median));
+    let are_enough = distinct.len() > axes && !are_independent;
+    let tau = tau(if are_enough { &distinct } else { &errors }, scores, axes - 1, runtime)?;
     if noise.is_plain() {
         fit.coef[0] += median;
         // From the exact fit, so that nothing of the start shows in the result.
@@ -106,15 +110,12 @@ pub fn under_noise(
         errors,
         deviations: &noise.deviations(),
         copies: if are_copies { &noise.weights } else { &[] },
-        are_independent: evidence.ties.step > 0.0 || evidence.ties.pile.is_some(),
+        are_independent,
+        by_ranks: noise.is_plain().then(|| ranking.influence(tau)),
         order: &order_in_time(table, evidence),
     };
-    // A narrow loss has no steady slope, so tau gives the scale, and a wider loss the shape.
-    let is_narrow = noise.is_plain() && width < rough_width;
-    let loss = noise.loss(if is_narrow { rough_width } else { width });
-    let mut spread = fit.design().sandwich(table.terms(), loss, &rows, runtime)?;
-    let scale = if is_narrow { tau } else { spread.scale };
-    spread.directions.iter_mut().flatten().for_each(|value| *value *= scale);
+    let mut spread = fit.design().sandwich(table.terms(), noise.loss(width), &rows, runtime)?;
+    spread.directions.iter_mut().flatten().for_each(|value| *value *= spread.scale);
     Ok(Estimate {
         directions: spread.directions,
         aliased: fit.design().basis.nulls.iter().map(|null| null.len() - 2).collect(),

@@ -6,6 +6,7 @@ use crate::cost::Scores;
 use crate::data::{at_rank, central_range, is_mask, repeated};
 use crate::linalg::dot;
 use crate::simd::sort::argsort;
+use crate::solve::RankInfluence;
 use crate::{Result, Runtime};
 
 /// Insertion gives way to a full sort once it has made this many moves a residual.
@@ -97,6 +98,21 @@ impl<'a> Ranking<'a> {
 
     pub fn dispersion(&self) -> f64 {
         dot(&self.scores[0], &self.sorted).max(0.0)
+    }
+
+    /// At each row of the table.
+    pub fn influence(&self, tau: f64) -> RankInfluence {
+        let (weights, count) = (self.scoring.weights, self.sorted.len());
+        let (mut scores, mut densities) = (vec![0.0; weights.len()], vec![0.0; weights.len()]);
+        let (reach, least) =
+            (count.isqrt() + 2, (0.1 * self.spread()).max(f64::MIN_POSITIVE) / count as f64);
+        for (rank, (&row, score)) in self.rows.iter().zip(&*self.scores[0]).enumerate() {
+            let [low, high] = [rank.saturating_sub(reach), (count - 1).min(rank + reach)];
+            let spacing = (self.sorted[high] - self.sorted[low]) / (high - low) as f64;
+            scores[row as usize] = score / weights[row as usize];
+            densities[row as usize] = least / spacing.max(least);
+        }
+        RankInfluence { scores, densities, tau }
     }
 
     /// The sorted residuals, each as often as its weight says.

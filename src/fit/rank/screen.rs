@@ -38,14 +38,10 @@ impl<'a> Screened<'a> {
     ) -> Result<(Self, Noise)> {
         let start = s_estimate(table, evidence, seed, runtime)?;
         let mut noise = Noise::first(evidence, &residuals(table, &start, runtime)?, true, runtime)?;
-        // A rare category may have had only outliers in the start's sample. Its own coefficient can
-        // always fit most of its rows, so where most are out, all come back for the first refit.
-        for (_, members) in table.levels() {
-            if 2 * members.iter().filter(|&&row| noise.weights[row] > 0.0).count() < members.len() {
-                members.iter().for_each(|&row| noise.weights[row] = evidence.weights[row]);
-            }
-        }
         let mut fit = Self { table, width, coef: start, design: None, runtime };
+        if readmit_missed_levels(table, evidence, &mut noise.weights) {
+            noise = Noise::first(evidence, &fit.refit(evidence, &mut noise)?, true, runtime)?;
+        }
         noise = fit.settle(evidence, noise)?;
         if !may_mask(evidence.weights, table.terms()) {
             return Ok((fit, noise));
@@ -85,15 +81,17 @@ impl<'a> Screened<'a> {
     }
 
     fn settle(&mut self, evidence: &Evidence, first: Noise) -> Result<Noise> {
-        refit_under_noise(evidence, first, true, self.runtime, |noise| {
-            self.design = None;
-            let design = self.spanning_design(evidence, noise)?;
-            design.basis.avoid_nulls(&mut self.coef);
-            let (variances, terms) = (design.variances(), design.basis.axes.len());
-            self.design = Some(design);
-            self.descend(noise, terms, rough(self.table.rows()))?;
-            Ok(Residuals { variances, ..residuals(self.table, &self.coef, self.runtime)? })
-        })
+        refit_under_noise(evidence, first, true, self.runtime, |noise| self.refit(evidence, noise))
+    }
+
+    fn refit(&mut self, evidence: &Evidence, noise: &mut Noise) -> Result<Residuals> {
+        self.design = None;
+        let design = self.spanning_design(evidence, noise)?;
+        design.basis.avoid_nulls(&mut self.coef);
+        let (variances, terms) = (design.variances(), design.basis.axes.len());
+        self.design = Some(design);
+        self.descend(noise, terms, rough(self.table.rows()))?;
+        Ok(Residuals { variances, ..residuals(self.table, &self.coef, self.runtime)? })
     }
 
     /// Minimises the loss along the first `axes` of the design. The very first is the constant.
@@ -139,6 +137,33 @@ impl<'a> Screened<'a> {
         }
         Design::new(&table.columns, basis, &gains, noise.weights.clone(), runtime)
     }
+}
+
+/// A start may have followed the outliers of a small category. The coefficients can always fit most
+/// of its rows, so where most are out, all come back for one refit. Says whether any did.
+fn readmit_missed_levels(table: &Table, evidence: &Evidence, weights: &mut [f64]) -> bool {
+    let mut has_readmitted = false;
+    let mut readmit = |members: &[usize]| {
+        let total = |weights: &[f64]| members.iter().map(|&row| weights[row]).sum::<f64>();
+        if 2.0 * total(weights) < total(evidence.weights) {
+            members.iter().for_each(|&row| weights[row] = evidence.weights[row]);
+            has_readmitted = true;
+        }
+    };
+    // Neighbouring levels that share no row are one category. Its first level has the other rows.
+    let mut is_taken = Vec::new();
+    let others =
+        |is_taken: &[bool]| Vec::from_iter((0..is_taken.len()).filter(|&row| !is_taken[row]));
+    for (_, members) in table.levels() {
+        if is_taken.is_empty() || members.iter().any(|&row| is_taken[row]) {
+            readmit(&others(&is_taken));
+            is_taken = vec![false; table.rows()];
+        }
+        members.iter().for_each(|&row| is_taken[row] = true);
+        readmit(&members);
+    }
+    readmit(&others(&is_taken));
+    has_readmitted
 }
 
 /// The predictors that mark a category so many of whose rows are outliers on one side that those may be the
