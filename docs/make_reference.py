@@ -9,12 +9,12 @@ from steadfit.identification._models import BLOCKS
 GROUPS = {
     "Identification": f"identify Fit Model {' '.join(BLOCKS)} Chain",
     "Intervals": "IntervalRegressor EnvelopeRegressor",
-    "Regression": "RankRegressor fit_curve Curve",
+    "Regression": "RankRegressor fit_curve Curve Noise Band FitWarning",
     "Searches": "DE GA Result Run differential_evolution",
     "Other": "wilcoxon_norm load",
 }
 #: Classes that calls return, and users do not build.
-RESULTS = {"Fit", "Model", "Curve", "Result", "Run"}
+RESULTS = {"Fit", "Model", "Curve", "Noise", "Band", "FitWarning", "Result", "Run"}
 
 
 def call(name, function):

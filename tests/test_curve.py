@@ -17,6 +17,8 @@ from scipy.optimize import Bounds, curve_fit
 
 import steadfit as sf
 
+pytestmark = pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
+
 
 def decay(x, a, k, c):
     return a * np.exp(-k * x) + c

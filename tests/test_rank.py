@@ -305,3 +305,21 @@ def test_any_table_gives_a_sound_fit_or_a_clear_error(data, scores, high_breakdo
     if not high_breakdown:
         assert fit.dispersion_ <= fit._null_dispersion + 1e-6 * np.abs(y).max() + 1e-300
     assert fit.summary()
+
+
+WEIGHTS = st.sampled_from([0, 1, 1, 2, 7, 0.3, 1e-300, 1e11, 1e300])
+
+
+@pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.data(), st.integers(3, 60), st.sampled_from(SCORES), st.booleans())
+def test_any_weights_give_a_sound_fit_or_too_few_rows(data, rows, scores, high_breakdown):
+    table = data.draw(arrays(float, (rows, 3), elements=st.integers(0, 3) | st.floats(1e-3, 9)))
+    weights = data.draw(arrays(float, rows, elements=WEIGHTS).filter(np.any))
+    X, y = table[:, 1:], table[:, 0]
+    try:
+        fit = sf.RankRegressor(scores, high_breakdown=high_breakdown).fit(X, y, weights)
+    except ValueError as error:
+        assert "more rows than" in str(error) and np.sum(weights > 1e-290 * weights.max()) <= 3
+        return
+    assert np.isfinite(fit.coef_).all() and not (fit.stderr_ < 0).any() and fit.summary()

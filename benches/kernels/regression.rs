@@ -37,7 +37,7 @@ fn rank_fits(criterion: &mut Criterion) {
         let (x, mut y) = (noise(10 * rows, 0), noise(rows, 1));
         for (name, seed) in [("all rows", None), ("high breakdown", Some(0))] {
             group.bench_function(format!("{name}/{rows}"), |bencher| {
-                bencher.iter(|| rank::fit(&x, &y, Scores::Wilcoxon, seed, &runtime));
+                bencher.iter(|| rank::fit(&x, &y, None, Scores::Wilcoxon, seed, &runtime));
             });
         }
         sort(&mut y);

@@ -109,7 +109,7 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
         if _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y) and not self._categories:
             if reset:
                 self.n_features_in_ = X.shape[1]
-                vars(self).pop("feature_names_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
             else:
                 validate_data(self, X, reset=False, skip_check_array=True)
             return as_floats(X, "X"), as_floats(y, "y")

@@ -15,5 +15,5 @@ pub use order::{
 };
 pub use recording::Recording;
 pub use subsample::{excerpt, picked, representatives, sample_of, stratified, thinned};
-pub use ties::{Pile, Ties, quantum};
+pub use ties::{Pile, Ties};
 pub use units::{Affine, Extent, FARTHEST};

@@ -7,16 +7,6 @@ use super::features::SAMPLE;
 use super::order::sorted;
 use super::subsample::representatives;
 
-/// The step between the levels of counts or coarse readings, or zero if `sorted` are not such.
-/// Most of them may tie, which does not make a flat line exact.
-pub fn quantum(sorted: &[f64]) -> f64 {
-    let gaps = || sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0);
-    let least = gaps().fold(f64::INFINITY, f64::min);
-    let coarse = 4 * gaps().count() < 3 * sorted.len();
-    let even = least == 1.0 || gaps().filter(|&gap| gap < 1.01 * least).count() >= 2;
-    if coarse && even { least } else { 0.0 }
-}
-
 /// At least this share of the other responses lie on one side of a floor or a ceiling.
 const ONE_SIDED: f64 = 0.7;
 /// Fewer other responses than this are strays from a constant, which is no pile.

@@ -31,7 +31,7 @@ const MIN_GROUP: usize = 2;
 
 pub struct Judge<'a> {
     evidence: &'a Evidence<'a>,
-    errors: Errors,
+    pub errors: Errors,
     /// Made when it is first needed.
     sample: OnceCell<Sample>,
     /// The residuals that the fit may have taken to zero, unless studentising has undone that.

@@ -11,6 +11,9 @@ use crate::{Result, Runtime};
 
 /// Terms are chosen anew in this many rounds, and then stay, so that the refits settle.
 const CHOOSING_ROUNDS: usize = 3;
+/// Among fewer rows than this, terms get a second chance on the errors within so many scales.
+const FEW_ROWS: usize = 150;
+const NEAR: f64 = 15.0;
 /// Errors count for no more than this many scales in the test for a misfit.
 const CLIP: f64 = 3.0;
 /// The standard errors by which skew must show.
@@ -32,8 +35,15 @@ impl Noise {
         // A noisy group is all but lost under an even scale, so at first every row has a say.
         let strays = judge.strays(|row| even.weights[row] > 0.0);
         let has_a_say = |row: usize| strays.binary_search(&row).is_err();
-        let sample = judge.sample()?.select(has_a_say);
-        let variation = judge.choose(&sample)?;
+        let mut sample = judge.sample()?.select(has_a_say);
+        let mut variation = judge.choose(&sample)?;
+        // Among few rows, the grossest outliers can drown the evidence of the rest.
+        let is_near = |row: usize| judge.errors.plain[row].abs() < NEAR * even.scale;
+        let near = sample.rows.iter().filter(|&&row| even.weights[row] == 0.0 && is_near(row));
+        if variation.terms.is_empty() && sample.rows.len() < FEW_ROWS && near.count() > 1 {
+            sample = sample.select(is_near);
+            variation = judge.choose(&sample)?;
+        }
         if variation.terms.is_empty() {
             return Ok(even);
         }

@@ -185,7 +185,7 @@ class Curve(Estimates):
         if self._sigma is not None and np.ptp(self._sigma) == 0:
             return self.noise.scale * self._sigma[0]
         if self._sigma is not None:
-            if getattr(self._x, "dtype", None) != float or len(columns) != 1:
+            if not _is_floats(self._x) or len(columns) != 1:
                 raise ValueError(
                     "a prediction band under sigma needs x to be one series of numbers"
                 )
@@ -196,6 +196,10 @@ class Curve(Estimates):
             levels = np.ravel(abs(center) if np.iscomplexobj(center) else center)
             relative = core.relative_scales(self._variation, [levels, *columns])
         return self.noise.scale * relative.reshape(center.shape)
+
+
+def _is_floats(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and x.dtype.kind == "f"
 
 
 def _ones_like(values: Any) -> complex:

@@ -185,10 +185,12 @@ class RankRegressor(Estimates, Estimator):
         X, y = self._checked_pairs(X, y, reset=False)
         tested = self._tested(columns)
         left_out, weights = self.outliers_ & self._trimmed, self._weights
-        found = math.inf
-        if len(y) == len(left_out):
+        is_same = len(y) == len(left_out)
+        if is_same:
             found = dispersion(y - X @ self.coef_, weights, left_out, self._scores)
-        if abs(found - self.dispersion_) > 1e-6 * self._null_dispersion:
+            rounding = 1e-12 * self.df_resid_ * np.abs(y[~left_out]).max()
+            is_same = abs(found - self.dispersion_) <= 1e-5 * self._null_dispersion + rounding
+        if not is_same:
             raise ValueError("drop_test needs the X and y that fit was given")
         if tested.all():
             return self._test(tested, self._null_dispersion, self._rank)

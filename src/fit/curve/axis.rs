@@ -7,6 +7,9 @@ use crate::{Result, Runtime};
 
 /// A gap within this share of a whole number of spacings is one.
 const JITTER: f64 = 1e-3;
+/// A spectrum has no more cells than these, however the samples crowd.
+const CELLS_PER_SAMPLE: usize = 16;
+const MAX_CELLS: usize = 1 << 19;
 
 #[derive(Clone, Copy)]
 pub struct Grid {
@@ -14,6 +17,8 @@ pub struct Grid {
     pub span: f64,
     /// The median gap between distinct values.
     pub spacing: f64,
+    /// The width of the cells that a spectrum is taken on.
+    pub cell: f64,
     /// Whether all gaps are multiples of it, so that frequencies have aliases.
     pub is_regular: bool,
 }
@@ -26,8 +31,9 @@ impl Grid {
         let first = x[*order.first()? as usize];
         let span = x[*order.last()? as usize] - first;
         let spacing = (span.is_normal() && !gaps.is_empty()).then(|| median(&mut gaps))?;
+        let cell = spacing.max(span / (CELLS_PER_SAMPLE * order.len()).min(MAX_CELLS) as f64);
         let is_whole = |gap: &f64| (gap / spacing + JITTER).fract() < 2.0 * JITTER;
-        Some(Self { first, span, spacing, is_regular: gaps.iter().all(is_whole) })
+        Some(Self { first, span, spacing, cell, is_regular: gaps.iter().all(is_whole) })
     }
 }
 

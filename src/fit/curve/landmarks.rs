@@ -10,10 +10,11 @@ use rustfft::num_complex::Complex;
 use super::axis::Grid;
 use super::response::Response;
 use super::series::Series;
-use super::tuning::{MAX_CELLS_IN_SPECTRUM, MAX_DIMENSIONS, STANDS_OUT};
+use super::tuning::{MAX_DIMENSIONS, STANDS_OUT};
 use crate::linalg::dot;
 use crate::noise::THRESHOLD;
 use crate::noise::outliers::running_median;
+use crate::{Result, require_memory};
 
 /// A Gaussian's width, over the deviation of the part of it that is above half its height.
 const WIDTH_PER_DEVIATION: f64 = 1.6;
@@ -128,11 +129,11 @@ impl<'a> Landmarks<'a> {
     }
 
     /// For each of the strongest cycles that stand out, the ways to give a gene its frequency.
-    pub fn cycles(&self, count: usize, genes: usize) -> Vec<Vec<Proposal>> {
+    pub fn cycles(&self, count: usize, genes: usize) -> Result<Vec<Vec<Proposal>>> {
         let Response { samples, order, grid, .. } = self.response;
-        let Some(Grid { first, span, spacing, .. }) = *grid else { return Vec::new() };
-        let cell = spacing.max(span / MAX_CELLS_IN_SPECTRUM as f64);
+        let Some(Grid { first, span, cell, .. }) = *grid else { return Ok(Vec::new()) };
         let len = (3 * (span / cell) as usize + 4).next_power_of_two();
+        require_memory(8 * len)?;
         let mut spectrum = vec![Complex::new(0.0, 0.0); len];
         for (&t, z) in order.iter().zip(&self.clipped) {
             let place = (samples.predictors[0][t as usize] - first) / cell + 0.5;
@@ -151,7 +152,7 @@ impl<'a> Landmarks<'a> {
             let values = FORMS.map(|form| form.value(peak as f64 / (len as f64 * cell)));
             found.push((0..genes).flat_map(|gene| values.map(|v| vec![(gene, v)])).collect());
         }
-        found
+        Ok(found)
     }
 }
 

@@ -60,7 +60,7 @@ pub fn fit(
         samples.saturating_mul(count) <= MAX_CELLS,
         "{samples} samples times {count} parameters pass the limit of {MAX_CELLS}"
     );
-    require_memory(samples * (2 * count + 30))?;
+    require_memory(samples * (3 * count + 40 + data.predictors.len()))?;
     let mut response = Response::new(data, bounds, runtime)?;
     let basin = match search_part(function, &response, settings, runtime) {
         Ok(Some(basin)) => basin,

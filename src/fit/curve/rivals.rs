@@ -35,7 +35,7 @@ impl<'a> Starts<'a> {
             (self.solver.problem.response, &best.series);
         let landmarks = Landmarks::new(response, &best.series);
         let mut trials = Vec::new();
-        for proposals in landmarks.cycles(CYCLES, genes.len()) {
+        for proposals in landmarks.cycles(CYCLES, genes.len())? {
             // A cycle may be out of phase with any one parent.
             let more = [
                 self.prior.guess.clone(),

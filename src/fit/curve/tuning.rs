@@ -57,7 +57,6 @@ pub const FAR_WORSE: f64 = 3.0;
 pub const STANDS_OUT: f64 = 1.0;
 /// In a stretch, a residual this many times the size of most is no part of its feature.
 pub const FEATURE_TOP: f64 = 4.0;
-pub const MAX_CELLS_IN_SPECTRUM: usize = 1 << 19;
 /// A parameter is a frequency if that cycle has this share of its derivative, on so many samples.
 pub const CYCLING: f64 = 0.15;
 pub const CYCLING_SAMPLES: usize = 128;

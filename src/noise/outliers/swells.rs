@@ -58,10 +58,10 @@ pub fn spare_swells(residuals: &[f64], outliers: &mut [bool], is_table: bool) {
             <= (GENTLE[usize::from(is_at_end)] * height).max(NOISE)
             && !(is_at_end && entry.abs() > SWOLLEN + NOISE);
         if is_gentle && 3 * close >= 2 * run.len() {
-            for t in start..end {
+            for (t, is_outlier) in (start..).zip(&mut outliers[start..end]) {
                 // The median cuts off a top, by up to about two of the steps beside it.
                 let slope = steepest(around(t.saturating_sub(2), t + 3));
-                outliers[t] &= gap(t) > NOISE + 1.0 + 2.0 * slope;
+                *is_outlier &= gap(t) > NOISE + 1.0 + 2.0 * slope;
             }
         }
     }

@@ -1,9 +1,9 @@
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use steadfit::fit::curve::{self, Function, Samples, Settings};
-use steadfit::{Error, cost};
+use steadfit::{Error, cost, require_memory};
 
 use crate::boundary::{attached, detached, elements, from_python, to_python};
 
@@ -59,6 +59,7 @@ pub fn fit_curve<'py>(
     settings: SettingsSpec,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, copy) = (y.py(), |array: &PyReadonlyArray1<f64>| elements(array).map(Vec::from));
+    require_memory(y.len() * (2 + predictors.len())).map_err(to_python)?;
     let samples = Samples {
         y: copy(&y)?,
         is_complex,
