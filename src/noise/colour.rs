@@ -17,7 +17,7 @@ const MAX_TAIL: usize = 1000;
 /// The blocks in which a misfit is looked for, and the standard errors by which it must show.
 const BLOCKS: [usize; 4] = [4, 16, 64, 256];
 const MISFIT: f64 = 4.0;
-/// The same for a pattern in the first three correlations, or in their sum.
+/// The same for a pattern in the first three correlations. Their sum needs half as much again.
 const PATTERN: f64 = 3.0;
 
 /// The sum of the products of each value with that `lag` before it.
@@ -106,5 +106,5 @@ pub fn has_pattern(mut errors: Vec<f64>) -> bool {
     let squares = product(&errors, &errors);
     let scores =
         [1, 2, 3].map(|lag| lagged_product(&errors, lag) / lagged_product(&squares, lag).sqrt());
-    scores.iter().sum::<f64>() > PATTERN || scores.iter().any(|score| score.abs() > PATTERN)
+    scores.iter().sum::<f64>() > 1.5 * PATTERN || scores.iter().any(|score| score.abs() > PATTERN)
 }

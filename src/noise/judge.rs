@@ -86,7 +86,9 @@ impl<'a> Judge<'a> {
     /// `before` is the model that it would replace.
     pub fn noise(&self, variation: Variation, before: Option<&Noise>) -> Result<Noise> {
         let Self { evidence, errors, runtime, .. } = self;
+        runtime.check()?;
         let gains = variation.gains(&evidence.sources(errors));
+        runtime.check()?;
         let weights = evidence.weights.to_vec();
         let (scale, step, pile) = (self.rounding, None, errors.ties.pile.map(|pile| pile.value));
         let mut noise = Noise {

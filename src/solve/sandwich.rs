@@ -125,6 +125,7 @@ impl Design {
             true => copies(row) * (1.0 - leverage(row)),
             false => 0.0,
         }));
+        runtime.check()?;
         let total: f64 = say.iter().sum();
         let mean_square = |values: &[f64]| dot(&product(values, values), &say) / total;
         let relative = Vec::from_iter(rows.deviations.iter().map(|size| size.recip()));
@@ -141,7 +142,9 @@ impl Design {
             slopes.iter_mut().for_each(|own| *own /= slope);
             (pulls, slopes, pull / slope)
         };
+        runtime.check()?;
         let (mut pulls, mut slopes, mut scale) = influence(pulls);
+        runtime.check()?;
         let mut constant = 1.0;
         if let Some(RankInfluence { scores, densities, tau }) = &rows.by_ranks {
             // The mean is of the scores as they are, so a row of high leverage counts for more.
@@ -152,6 +155,7 @@ impl Design {
             slopes = densities.iter().map(|own| own / density).collect();
             (scale, constant) = (*tau, if *tau > 0.0 { scale / tau } else { 1.0 });
         }
+        runtime.check()?;
         let (expected_pulls, expected_slopes, _) = influence(rows.deviations.to_vec());
         runtime.check()?;
 
@@ -193,6 +197,7 @@ impl Design {
         let along = |values: &[f64]| Vec::from_iter(rows.order.iter().map(|&t| values[t as usize]));
         let (count, roots) =
             (white.shared, Vec::from_iter(along(filling).iter().map(|w| w.sqrt())));
+        runtime.check()?;
         let samples = roots.iter().filter(|&&root| root > 0.0).count() as f64;
         let seen = autocovariances(&along(pulls), &roots, RESOLUTION, runtime)?;
         let trace = |normal: &NormalEquations| normal.diagonal().iter().sum::<f64>();

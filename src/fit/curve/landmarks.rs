@@ -14,7 +14,7 @@ use super::tuning::{MAX_DIMENSIONS, STANDS_OUT};
 use crate::linalg::dot;
 use crate::noise::THRESHOLD;
 use crate::noise::outliers::running_median;
-use crate::{Result, require_memory};
+use crate::{Result, Runtime, require_memory};
 
 /// A Gaussian's width, over the deviation of the part of it that is above half its height.
 const WIDTH_PER_DEVIATION: f64 = 1.6;
@@ -54,20 +54,21 @@ pub struct Landmarks<'a> {
     series: &'a [f64],
     /// The same, with outliers drawn in, and less their mean.
     clipped: Vec<f64>,
+    runtime: &'a Runtime<'a>,
 }
 
 impl<'a> Landmarks<'a> {
-    pub fn new(response: &'a Response, series: &'a Series) -> Self {
+    pub fn new(response: &'a Response, series: &'a Series, runtime: &'a Runtime) -> Self {
         let series = &series.values;
         let mut clipped = Vec::from_iter(series.iter().map(|z| z.clamp(-THRESHOLD, THRESHOLD)));
         let mean = clipped.iter().sum::<f64>() / clipped.len() as f64;
         clipped.iter_mut().for_each(|z| *z -= mean);
-        Self { response, series, clipped }
+        Self { response, series, clipped, runtime }
     }
 
     /// The strongest stretches of at most `longest` samples, whose mean size is at least
     /// `height`, by a scan of sums. They do not overlap.
-    pub fn stretches(&self, count: usize, longest: usize, height: f64) -> Vec<Stretch> {
+    pub fn stretches(&self, count: usize, longest: usize, height: f64) -> Result<Vec<Stretch>> {
         let (mut values, samples) = (self.clipped.clone(), self.clipped.len() as f64);
         let chance = (dot(&values, &values) / samples).sqrt()
             * ((2.0 * libm::log(samples)).sqrt() + STANDS_OUT);
@@ -77,6 +78,7 @@ impl<'a> Landmarks<'a> {
             (0..values.len()).for_each(|t| sums[t + 1] = sums[t] + values[t]);
             let (mut best, mut length) = ((0.0, 0..0), 3);
             while length <= longest.min(values.len() / 2) {
+                self.runtime.check()?;
                 let gain = (length as f64).sqrt().recip();
                 let least = height / gain;
                 for start in (0..=values.len() - length).step_by(1 + length / 16) {
@@ -93,7 +95,7 @@ impl<'a> Landmarks<'a> {
             values[best.1.clone()].fill(0.0);
             found.push(Stretch { places: best.1, stands_out: best.0 > chance });
         }
-        found
+        Ok(found)
     }
 
     /// The ways to put a bump on a stretch, or an edge at either end of it.

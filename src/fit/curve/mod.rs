@@ -134,7 +134,7 @@ fn search_part(
     let (order, observations) = (&response.order, &response.observations);
     let mut rows =
         Vec::from_iter(stratified(order.len(), SEARCH_SAMPLES).map(|at| order[at] as usize));
-    rows.extend(narrow_features(response, &response.deviations, false));
+    rows.extend(narrow_features(response, &response.deviations, false, runtime)?);
     for round in 0.. {
         runtime.check()?;
         rows.sort_unstable();
@@ -156,7 +156,7 @@ fn search_part(
             .iter_mut()
             .zip(response.samples.sigma.iter().flatten())
             .for_each(|(e, s)| *e /= s);
-        let missed = narrow_features(response, &residuals, true);
+        let missed = narrow_features(response, &residuals, true, runtime)?;
         if round == ADDITIONS || missed.iter().all(|row| rows.binary_search(row).is_ok()) {
             return Ok(Some(basin));
         }
@@ -167,21 +167,27 @@ fn search_part(
 
 /// Samples on and about the features of the `residuals` that a part would have too few of: all
 /// that are likely, or `only_plain` ones.
-fn narrow_features(response: &Response, residuals: &[f64], only_plain: bool) -> Vec<usize> {
+fn narrow_features(
+    response: &Response,
+    residuals: &[f64],
+    only_plain: bool,
+    runtime: &Runtime,
+) -> Result<Vec<usize>> {
     let (order, observations) = (&response.order, &response.observations);
     let scale = noise::scale(&mut sample_of(residuals, &observations.weights), 0);
+    runtime.check()?;
     let series = Series::new(response, residuals, scale.max(observations.resolution), true);
     let (count, longest) =
         (if only_plain { 1 } else { TALL_STRETCHES }, SEEN * order.len() / SEARCH_SAMPLES);
-    let stretches = Landmarks::new(response, &series).stretches(count, longest, TALL);
+    let stretches = Landmarks::new(response, &series, runtime).stretches(count, longest, TALL)?;
     let around = |Stretch { places, .. }: Stretch| {
         let rows = &order
             [places.start.saturating_sub(places.len())..order.len().min(places.end + places.len())];
         stratified(rows.len(), ADDED).map(|at| rows[at] as usize)
     };
-    stretches
+    Ok(stretches
         .into_iter()
         .filter(|found| !only_plain || found.stands_out && found.places.len() >= PLAIN_RUN)
         .flat_map(around)
-        .collect()
+        .collect())
 }

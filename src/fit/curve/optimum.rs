@@ -9,6 +9,7 @@ use crate::cost::Cauchy;
 use crate::linalg::dot;
 use crate::noise::{THRESHOLD, has_pattern};
 use crate::solve::{Point, Verdict};
+use crate::{Result, Runtime};
 
 pub struct Optimum<'a> {
     pub point: Point,
@@ -101,7 +102,7 @@ impl<'a> Optimum<'a> {
         if self.stuck || spike || span < LEAST_SPAN * self.scale {
             return None;
         }
-        if response.count < ENOUGH_TO_JUDGE || response.grid.is_none() {
+        if !response.is_judged() {
             return Some(4 - usize::from(guided));
         }
         // Outliers would drown a pattern in the others, and a missed feature is a run of them.
@@ -109,7 +110,7 @@ impl<'a> Optimum<'a> {
         if has_pattern(self.series.values.iter().copied().map(capped).collect())
             || has_pattern(self.series.regular().map(capped).collect())
         {
-            return Some(WITH_PATTERN);
+            return Some(WITH_PATTERN + usize::from(!guided || span < CLEAR_SPAN * self.scale));
         }
         let plain = 20 * regular.count() >= 19 * response.count;
         let ample = response.count >= AMPLE_SAMPLES * self.point.params.len();
@@ -117,9 +118,11 @@ impl<'a> Optimum<'a> {
     }
 
     /// Whether its residuals may hold something that another start could fit.
-    pub fn may_miss(&self, hits_needed: Option<usize>) -> bool {
-        let landmarks = || Landmarks::new(self.response, &self.series);
-        hits_needed.is_none_or(|needed| needed >= WITH_PATTERN)
-            || landmarks().stretches(1, usize::MAX, 0.0).iter().any(|stretch| stretch.stands_out)
+    pub fn may_miss(&self, hits_needed: Option<usize>, runtime: &Runtime) -> Result<bool> {
+        if hits_needed.is_none_or(|needed| needed >= WITH_PATTERN && self.response.is_judged()) {
+            return Ok(true);
+        }
+        let landmarks = Landmarks::new(self.response, &self.series, runtime);
+        Ok(landmarks.stretches(1, usize::MAX, 0.0)?.iter().any(|stretch| stretch.stands_out))
     }
 }

@@ -1,6 +1,7 @@
 //! The measured values, and what they say before any fit.
 
 use super::axis::{Grid, order_of};
+use super::tuning::ENOUGH_TO_JUDGE;
 use crate::data::{Affine, Observations, Ties, picked, quantile, sample_of, sorted};
 use crate::noise::{Evidence, Law, Source, beyond_rounding};
 use crate::simd::sort::{median, sort};
@@ -65,6 +66,7 @@ impl Response {
             count >= free && !sample.is_empty(),
             "f has {free} parameters to fit, but y has only {count} values that are not NaN"
         );
+        runtime.check()?;
         sort(&mut sample);
         let size = typical_size(&sample);
         let rescale = "to square: rescale y, or sigma if it is given";
@@ -77,6 +79,7 @@ impl Response {
             [x] => Grid::of(x, &order[..order.len() >> usize::from(*is_complex)]),
             _ => None,
         };
+        runtime.check()?;
         let less = |shift: f64| {
             let less = |y: &f64| if y.is_nan() { 0.0 } else { (y - shift).clamp(-1e120, 1e120) };
             Vec::from_iter(values.iter().map(less))
@@ -105,6 +108,11 @@ impl Response {
             law,
             fitted: self.free,
         }
+    }
+
+    /// Whether residuals can show that they hold no pattern.
+    pub fn is_judged(&self) -> bool {
+        self.count >= ENOUGH_TO_JUDGE && self.grid.is_some()
     }
 
     /// The size of a sample's residual, beyond rounding.

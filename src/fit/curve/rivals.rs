@@ -11,7 +11,7 @@ use super::starts::{Starts, Yardstick};
 use super::tuning::*;
 use crate::Result;
 use crate::data::{quantile, sorted, stratified};
-use crate::linalg::dot;
+use crate::linalg::{difference, dot};
 use crate::noise::outliers::running_median;
 use crate::solve::Verdict;
 
@@ -33,7 +33,13 @@ impl<'a> Starts<'a> {
     pub fn on_landmarks(&mut self, best: &Optimum, genes: &[usize]) -> Result<Vec<Optimum<'a>>> {
         let (response, Series { values, suspects, .. }) =
             (self.solver.problem.response, &best.series);
-        let landmarks = Landmarks::new(response, &best.series);
+        let landmarks = Landmarks::new(response, &best.series, self.solver.runtime);
+        // A fit may have spent a term on one outlier, which is then no suspect.
+        let data = Vec::from_iter(response.order.iter().map(|&t| response.deviations[t as usize]));
+        let spikes = difference(&data, &running_median(&data));
+        let is_out =
+            |(&is_out, spike): (&bool, f64)| is_out || spike.abs() > LONE_SPIKE * best.scale;
+        let suspects = Vec::from_iter(suspects.iter().zip(spikes).map(is_out));
         let mut trials = Vec::new();
         for proposals in landmarks.cycles(CYCLES, genes.len())? {
             // A cycle may be out of phase with any one parent.
@@ -45,9 +51,9 @@ impl<'a> Starts<'a> {
             trials.push((proposals, more.to_vec(), Series::weights(response, |at| suspects[at])));
         }
         let cycles = trials.len();
-        let mut stretches = landmarks.stretches(2, usize::MAX, 0.0);
+        let mut stretches = landmarks.stretches(2, usize::MAX, 0.0)?;
         stretches.truncate(1 + usize::from(stretches.last().is_some_and(|last| last.stands_out)));
-        for tall in landmarks.stretches(TALL_STRETCHES, usize::MAX, TALL) {
+        for tall in landmarks.stretches(TALL_STRETCHES, usize::MAX, TALL)? {
             if stretches.iter().all(|known| known.places != tall.places) {
                 stretches.push(tall);
             }

@@ -38,6 +38,8 @@ pub struct Starts<'a> {
     hits_needed: Option<usize>,
     /// Whether the landmarks of the best fit have yet to be tried.
     has_landmarks: bool,
+    /// Whether the search would end but for those.
+    is_settled: bool,
 }
 
 impl<'a> Multistart for Starts<'a> {
@@ -47,7 +49,7 @@ impl<'a> Multistart for Starts<'a> {
         let genes = self.solver.problem.nonlinear();
         let is_guided = genes.is_empty() || round < self.guided_rounds;
         if let Some(best) =
-            best.filter(|_| self.has_landmarks && !is_guided && round >= LANDMARK_ROUND)
+            best.filter(|_| self.has_landmarks && (self.is_settled || round >= LANDMARK_ROUND))
         {
             (self.has_landmarks, self.is_independent) = (false, false);
             return self.on_landmarks(best, &genes);
@@ -93,7 +95,8 @@ impl<'a> Multistart for Starts<'a> {
             (*progress, self.solver.problem.nonlinear().len());
         if let Some(best) = best.as_ref().filter(|_| idle == 0) {
             self.hits_needed = best.hits_needed(round < self.guided_rounds);
-            self.has_landmarks = genes > 0 && best.may_miss(self.hits_needed);
+            self.has_landmarks =
+                genes > 0 && best.may_miss(self.hits_needed, self.solver.runtime)?;
         }
         // With no genes, only the bandwidths differ from round to round.
         let patience = match genes {
@@ -101,8 +104,8 @@ impl<'a> Multistart for Starts<'a> {
             0 => (BANDWIDTHS.len() - 1) * usize::from(self.robust),
             _ => patience(genes, self.hits_needed.is_some_and(|needed| needed <= 3)),
         };
-        let is_settled = self.hits_needed.is_some_and(|needed| hits >= needed) || idle >= patience;
-        Ok(is_settled && !self.has_landmarks || round >= max_rounds(genes))
+        self.is_settled = self.hits_needed.is_some_and(|needed| hits >= needed) || idle >= patience;
+        Ok(self.is_settled && !self.has_landmarks || round >= max_rounds(genes))
     }
 }
 
@@ -125,6 +128,7 @@ impl<'a> Starts<'a> {
             is_independent,
             hits_needed,
             has_landmarks,
+            is_settled: false,
         }
     }
 

@@ -55,6 +55,8 @@ pub const MAX_PROPOSALS: usize = 96;
 pub const FAR_WORSE: f64 = 3.0;
 /// The standard errors by which a stretch passes the strongest that noise is likely to have.
 pub const STANDS_OUT: f64 = 1.0;
+/// A sample this many scales from its neighbours is a spike, even if a fit meets it.
+pub const LONE_SPIKE: f64 = 30.0;
 /// In a stretch, a residual this many times the size of most is no part of its feature.
 pub const FEATURE_TOP: f64 = 4.0;
 /// A parameter is a frequency if that cycle has this share of its derivative, on so many samples.
@@ -124,8 +126,10 @@ pub const LEAST_SPAN: f64 = 8.0;
 /// A sample with this leverage has a parameter to itself, as a pole gives it.
 pub const SPIKE_LEVERAGE: f64 = 0.99;
 
-/// The starts that must agree on a fit whose residuals have a pattern.
-pub const WITH_PATTERN: usize = 5;
+/// The starts that must agree on a fit whose residuals have a pattern. It takes one more
+/// unless a guess led to it, and it spans `CLEAR_SPAN` scales.
+pub const WITH_PATTERN: usize = 4;
+pub const CLEAR_SPAN: f64 = 20.0;
 /// The rounds with no better fit that end the search: few if the best one is convincing.
 pub fn patience(genes: usize, is_convincing: bool) -> usize {
     if is_convincing { 4 + 2 * genes } else { 10 + 6 * genes }

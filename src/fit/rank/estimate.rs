@@ -106,6 +106,7 @@ pub fn under_noise(
     }
 
     let errors = &fit.errors(&noise)?;
+    runtime.check()?;
     let rows = Rows {
         errors,
         deviations: &noise.deviations(),
