@@ -47,6 +47,8 @@ def _widened(frame: Any, kind: type) -> Any:
 
 def numeric_columns(x: Any, size: int) -> dict[str, Floats]:
     """By name, the parts of x that are one number or time for each of `size` samples."""
+    if isinstance(x, np.ndarray) and x.ndim > 2 and x[0].size == size:
+        x = x.reshape(-1, size)
     if is_frame(x):
         named = {str(column.name): column for column in columns_of(x)}
     elif isinstance(x, np.ndarray) and x.ndim == 2 and x.size > size and size in x.shape:

@@ -32,7 +32,7 @@ pub struct Formula<'a> {
     function: &'a mut dyn Function,
     pub runtime: &'a Runtime<'a>,
     pub response: &'a Response,
-    bounds: Vec<(f64, f64)>,
+    pub bounds: Vec<(f64, f64)>,
     /// A plausible magnitude for each parameter.
     sizes: &'a [f64],
     pub linear: Linear,

@@ -98,7 +98,7 @@ impl<'a> Landmarks<'a> {
         Ok(found)
     }
 
-    /// The ways to put a bump on a stretch, or an edge at either end of it.
+    /// The ways to put a bump on a stretch, or edges at the ends of it.
     pub fn on_stretch(&self, stretch: &Stretch, genes: usize) -> Vec<Proposal> {
         let (Response { samples, order, .. }, places) = (self.response, stretch.places.clone());
         if !(1..=MAX_DIMENSIONS).contains(&samples.predictors.len()) {
@@ -120,11 +120,11 @@ impl<'a> Landmarks<'a> {
         let width = widths.iter().sum::<f64>() / widths.len() as f64;
         let mut proposals = assignments(&centres, width, genes);
         if let [x] = &samples.predictors[..] {
-            for end in
-                [places.start, places.end].into_iter().filter(|&end| 0 < end && end < order.len())
-            {
-                let edge = x[order[end - 1] as usize].midpoint(x[order[end] as usize]);
-                proposals.extend(assignments(&[edge], 0.1 * width, genes));
+            let ends = [places.start, places.end].into_iter().filter(|end| (1..order.len()).contains(end));
+            let edge = |end: usize| x[order[end - 1] as usize].midpoint(x[order[end] as usize]);
+            let edges = Vec::from_iter(ends.map(edge));
+            for edges in edges.chunks(1).chain(edges.chunks_exact(2)) {
+                proposals.extend(assignments(edges, 0.1 * width, genes));
             }
         }
         proposals

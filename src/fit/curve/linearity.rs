@@ -15,7 +15,11 @@ pub fn detect(formula: &mut Formula, prior: &Prior, rng: &mut Generator) -> Resu
         if open.is_empty() {
             break;
         }
-        let mut point = if probe == 0 { prior.guess.clone() } else { prior.draw(rng) };
+        let mut point = match probe {
+            0 => prior.guess.clone(),
+            _ if probe % 3 == 2 => prior.draw_on_axis(&formula.bounds, rng),
+            _ => prior.draw(rng),
+        };
         // At its origin, a linear parameter would switch others off.
         for &j in open.iter().chain(&linear.indices) {
             if point[j] == formula.origin(j) {

@@ -1,6 +1,7 @@
 //! Where each parameter may plausibly lie, given its bounds, a guess and the range of x.
 
 use rand::RngExt;
+use rand::seq::IndexedRandom;
 
 use crate::model::kernel::Generator;
 use crate::simd::sort::sort;
@@ -10,6 +11,8 @@ const QUANTILES: usize = 128;
 /// Independent distributions, each held as its quantiles, so that a search can use the unit box.
 pub struct Prior {
     quantiles: Vec<Vec<f64>>,
+    /// The middle of each predictor, and its span.
+    landmarks: Vec<f64>,
     /// The user's guess, or else the middle of the bounds, or else one.
     pub guess: Vec<f64>,
     /// Positive magnitudes that go with the guess.
@@ -56,7 +59,8 @@ impl Prior {
             quantiles.push(values);
             sizes.push(size);
         }
-        Self { quantiles, guess, sizes }
+        let landmarks = x_ranges.iter().flat_map(|&[low, high]| [low.midpoint(high), high - low]).collect();
+        Self { quantiles, landmarks, guess, sizes }
     }
 
     /// The value of parameter `j` below which `share` of its distribution lies.
@@ -70,6 +74,15 @@ impl Prior {
 
     pub fn draw(&self, rng: &mut Generator) -> Vec<f64> {
         (0..self.guess.len()).map(|j| self.value(j, rng.random())).collect()
+    }
+
+    /// Like a draw, but a bump with these parameters is likely to lie on the samples.
+    pub fn draw_on_axis(&self, bounds: &[(f64, f64)], rng: &mut Generator) -> Vec<f64> {
+        let mut params = self.draw(rng);
+        for (value, &(low, high)) in params.iter_mut().zip(bounds) {
+            *value = self.landmarks.choose(rng).map_or(*value, |mark| mark.clamp(low, high));
+        }
+        params
     }
 
     /// How far parameters are from the guess, counting by magnitudes once they are far.
