@@ -264,3 +264,11 @@ def test_a_guess_is_never_worse_than_for_scipy():
         ours, theirs = sf.fit_curve(dose, x, y, p0, rng=0), curve_fit(dose, x, y, p0)[0]
         assert np.sqrt(np.mean((ours.predict(x) - dose(x, *theirs)) ** 2)) < 2
         assert ours.outliers.sum() <= 2
+
+
+def test_of_mirror_images_it_is_the_one_by_the_guess():
+    t = np.linspace(0, 10, 500)
+    y = sine(t, 2, 7.3, 1.2, 0) + np.random.default_rng(0).normal(0, 0.1, 500)
+    for seed in range(10):
+        curve = sf.fit_curve(sine, t, y, [1.5, 6.6 + seed / 8, 1, 0], rng=seed)
+        assert_allclose(curve.params, [2, 7.3, 1.2, 0], atol=0.05)

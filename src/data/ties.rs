@@ -31,6 +31,7 @@ pub struct Pile {
     pub value: f64,
     /// 1 for a floor, -1 for a ceiling, and else 0.
     pub side: f64,
+    pub share: f64,
 }
 
 impl Ties {
@@ -51,7 +52,11 @@ impl Ties {
             let is_large = 10 * run.len() > count.max(40) && others >= MIN_OTHERS;
             let is_beyond = |run: &&[f64]| (run[0] - value + side * step).abs() < 0.5 * step;
             let is_limit = side != 0.0 && !runs.iter().any(is_beyond);
-            (is_large && (is_limit || !is_rounded)).then_some(Pile { value, side })
+            (is_large && (is_limit || !is_rounded)).then_some(Pile {
+                value,
+                side,
+                share: run.len() as f64 / count as f64,
+            })
         });
         let whole = responses.iter().filter(|&&y| y >= 0.0 && (y as u64) as f64 == y).count();
         let step = if is_rounded { step } else { 0.0 };

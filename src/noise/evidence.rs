@@ -9,6 +9,8 @@ use crate::{Result, Runtime};
 /// eighth of all, within limits.
 const TAIL_ROWS: usize = 4096;
 const SCALE_ROWS: [usize; 2] = [512, 2048];
+/// A pile that is no floor or ceiling needs this share of the rows to sway a scale or a rank.
+const INNER_PILE: f64 = 0.25;
 /// A residual below this share of its own sample is rounding.
 const ROUNDING: f64 = 1e-10;
 /// However poorly a fit predicts a row that it left out, that excuses no more variance than this.
@@ -127,9 +129,11 @@ impl Evidence<'_> {
         Errors { rows: self.telling_rows(ties, variances), plain, blurred, levels, ties }
     }
 
-    /// The ties, less a pile of zeros that counts at these levels would have anyway.
+    /// The ties, less a small pile amid the others, or one of zeros that counts at these levels
+    /// would have anyway.
     fn ties_at(&self, levels: &[f64]) -> Ties {
         let mut ties = self.ties;
+        ties.pile = ties.pile.filter(|pile| pile.side != 0.0 || pile.share > INNER_PILE);
         if ties.are_counts && ties.is_in_pile(0.0) {
             let (mut seen, mut expected) = (0.0, 0.0);
             for row in representatives(self.weights, true, TAIL_ROWS) {

@@ -120,7 +120,8 @@ impl<'a> Landmarks<'a> {
         let width = widths.iter().sum::<f64>() / widths.len() as f64;
         let mut proposals = assignments(&centres, width, genes);
         if let [x] = &samples.predictors[..] {
-            let ends = [places.start, places.end].into_iter().filter(|end| (1..order.len()).contains(end));
+            let ends =
+                [places.start, places.end].into_iter().filter(|end| (1..order.len()).contains(end));
             let edge = |end: usize| x[order[end - 1] as usize].midpoint(x[order[end] as usize]);
             let edges = Vec::from_iter(ends.map(edge));
             for edges in edges.chunks(1).chain(edges.chunks_exact(2)) {

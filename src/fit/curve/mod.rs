@@ -112,6 +112,7 @@ fn search(
                 .into(),
         )
     })?;
+    let best = if guess.is_some() { starts.near_guess(best)? } else { best };
     let best = starts.without_aliases(best, guess.is_some())?;
     Ok(Basin {
         rough: best.rough,

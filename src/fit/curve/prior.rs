@@ -59,7 +59,8 @@ impl Prior {
             quantiles.push(values);
             sizes.push(size);
         }
-        let landmarks = x_ranges.iter().flat_map(|&[low, high]| [low.midpoint(high), high - low]).collect();
+        let landmarks =
+            x_ranges.iter().flat_map(|&[low, high]| [low.midpoint(high), high - low]).collect();
         Self { quantiles, landmarks, guess, sizes }
     }
 

@@ -1,4 +1,5 @@
-//! Starts that the best fit so far suggests: on what it has missed, and below an alias.
+//! Starts that the best fit so far suggests: on what it has missed, nearer to the guess, and below
+//! an alias.
 
 use std::f64::consts::TAU;
 
@@ -118,6 +119,28 @@ impl<'a> Starts<'a> {
         }
         let (score, start) = self.screen(starts, yardstick)?;
         Ok((score < limit).then_some(start))
+    }
+
+    /// Of a fit's mirror images, such as a sine with its amplitude and phase both turned, users
+    /// expect the one by their guess. Tries each gene at its guess, if the fit is far from that.
+    pub fn near_guess(&mut self, mut best: Optimum<'a>) -> Result<Optimum<'a>> {
+        let (prior, genes) = (self.prior, self.solver.problem.nonlinear());
+        for &j in genes.iter().filter(|_| genes.len() > 1) {
+            let params = &best.point.params;
+            let is_turned = |k: usize| params[k] * prior.guess[k] < 0.0;
+            let is_far = (params[j] - prior.guess[j]).abs() > MIRROR_DISTANCE * prior.sizes[j];
+            if !is_far && !(0..params.len()).any(is_turned) {
+                continue;
+            }
+            let (mut start, yardstick) = (params.clone(), self.least_squares(Some(&best)));
+            start[j] = prior.guess[j];
+            let rival = self.descend(start, &yardstick, Some(&best))?.filter(|rival| {
+                prior.distance(&rival.point.params) < prior.distance(params) - NEARER
+                    && rival.unless_same(&best).is_none()
+            });
+            best = rival.unwrap_or(best);
+        }
+        Ok(best)
     }
 
     /// On a regular grid, a frequency above Nyquist's fits just as one below it does. Takes the

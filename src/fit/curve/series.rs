@@ -1,8 +1,7 @@
 //! The residuals along the curve, as a search sees them: with no model of the noise yet.
 
 use super::response::Response;
-use super::tuning::{CHANCE_RATIO, NEIGHBOURS, NOISY_SHARE};
-use crate::data::range;
+use super::tuning::{CHANCE_RATIO, NEIGHBOURS};
 use crate::noise::local_scales;
 use crate::noise::outliers::{flag, spare_swells};
 
@@ -47,17 +46,6 @@ impl Series {
             weights[t as usize] = f64::from(!is_out(at));
         }
         weights
-    }
-
-    /// Divides `weights` by the local variances if a good share are far above the least, and says so.
-    pub fn weigh_by_noise(&self, response: &Response, weights: &mut [f64]) -> bool {
-        let least = range(&self.scales)[0];
-        let noisy = self.scales.iter().filter(|&&scale| scale > CHANCE_RATIO * least).count();
-        let is_uneven = noisy as f64 > NOISY_SHARE * self.scales.len() as f64;
-        for (&t, scale) in response.order.iter().zip(&self.scales).filter(|_| is_uneven) {
-            weights[t as usize] *= (least / scale).powi(2);
-        }
-        is_uneven
     }
 
     pub fn regular(&self) -> impl Iterator<Item = f64> {

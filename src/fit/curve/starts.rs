@@ -1,4 +1,4 @@
-//! The search: descents from screened, mutated, placed and evolved starts, until they agree.
+//! The search: descents from screened, placed and evolved starts, until they agree.
 
 use rand::RngExt;
 
@@ -62,21 +62,13 @@ impl<'a> Multistart for Starts<'a> {
             }
             _ => Yardstick::Robust(BANDWIDTHS[round % 3]),
         };
-        let draws = draws(genes.len(), round);
-        let parent = best.filter(|_| round.is_multiple_of(2) && round > 2 && !genes.is_empty());
-        self.is_independent = parent.is_none() || genes.len() == 1;
-        let start = match parent {
-            _ if is_guided => self.prior.guess.clone(),
-            // Models often repeat a term, and one of them is then in the wrong place.
-            Some(best) => {
-                let len = self.rng.random_range(1..=(genes.len() - 1).clamp(1, MAX_MUTATED));
-                let first = self.rng.random_range(0..=genes.len() - len);
-                // Screening favours the old place, so it is left out half of the time.
-                let draws = if round.is_multiple_of(4) { draws } else { 1 };
-                self.redraw(&best.point.params, &genes[first..][..len], draws, &yardstick)?
+        self.is_independent = true;
+        let start = match is_guided {
+            true => self.prior.guess.clone(),
+            false if (round + 1).is_multiple_of(EVOLVED_EVERY) => {
+                self.evolve(&genes, &yardstick)?
             }
-            None if (round + 1).is_multiple_of(EVOLVED_EVERY) => self.evolve(&genes, &yardstick)?,
-            None => self.redraw(&self.prior.guess, &genes, draws, &yardstick)?,
+            false => self.draw(&genes, draws(genes.len(), round), &yardstick)?,
         };
         Ok(Vec::from_iter(self.descend(start, &yardstick, best)?))
     }
@@ -132,15 +124,9 @@ impl<'a> Starts<'a> {
         }
     }
 
-    /// The best of some copies of `parent` whose `genes` are drawn afresh.
-    fn redraw(
-        &mut self,
-        parent: &[f64],
-        genes: &[usize],
-        draws: usize,
-        yardstick: &Yardstick,
-    ) -> Result<Vec<f64>> {
-        let mut starts = vec![parent.to_vec(); draws];
+    /// The best of some draws of the `genes`.
+    fn draw(&mut self, genes: &[usize], draws: usize, yardstick: &Yardstick) -> Result<Vec<f64>> {
+        let mut starts = vec![self.prior.guess.clone(); draws];
         for start in &mut starts {
             genes.iter().for_each(|&j| start[j] = self.prior.value(j, self.rng.random()));
         }
@@ -259,15 +245,11 @@ impl<'a> Starts<'a> {
         }
         let solver = &mut self.solver;
         if self.robust {
-            let is_hopeless = best.is_some_and(|best| solver.scale(&point) > HOPELESS * best.scale);
-            solver.descend_robustly(&mut point, if is_hopeless { TOKEN_POLISH } else { POLISH })?;
-            // That descent gives up whatever the model cannot fit closely, such as a peak's top
-            // or a noisy stretch.
+            solver.descend_robustly(&mut point, POLISH)?;
+            // That descent gives up whatever the model cannot fit closely, such as a peak's top.
             let series = Series::new(response, &point.residuals, solver.scale(&point), true);
-            let is_swollen = series.regular().any(|z| z.abs() > 2.0 * CAP);
-            let mut weights = Series::weights(response, |at| series.suspects[at]);
-            let is_uneven = !is_swollen && series.weigh_by_noise(response, &mut weights);
-            if !is_hopeless && (is_swollen || is_uneven) {
+            if series.regular().any(|z| z.abs() > 2.0 * CAP) {
+                let weights = Series::weights(response, |at| series.suspects[at]);
                 solver.descend(&mut point, &Squared, &weights, POLISH)?;
             }
         }

@@ -33,8 +33,6 @@ pub const BANDWIDTHS: [Bandwidth; 3] = [
 pub fn draws(genes: usize, round: usize) -> usize {
     (2 + 2 * genes) * (1 + round.min(12) / 2)
 }
-/// A mutation draws at most this many neighbouring parameters again: one term of a formula.
-pub const MAX_MUTATED: usize = 3;
 /// One round in this many evolves its start, with this many calls for each gene.
 pub const EVOLVED_EVERY: usize = 8;
 pub const CALLS_PER_GENE: usize = 150;
@@ -79,10 +77,8 @@ pub const ROBUST_STAGE: Termination = Termination { steps: 5, tolerance: 1e-2 };
 pub const SQUARED_STAGE: Termination = Termination { steps: 5, tolerance: 1e-5 };
 /// A stage with over twice the best loss is dropped, unless it leaves less than this share.
 pub const CATCHING_UP: f64 = 0.9;
-/// The descent at the noise's own scale; and that of a fit with `HOPELESS` times the best scale.
+/// The descent at the noise's own scale.
 pub const POLISH: Termination = Termination { steps: 30, tolerance: 2e-3 };
-pub const TOKEN_POLISH: Termination = Termination { steps: 3, ..POLISH };
-pub const HOPELESS: f64 = 20.0;
 
 /// The last fit. Where a cost has corners, a tenth of a standard error is near enough.
 pub fn last_descent(is_smooth: bool, samples: usize) -> Termination {
@@ -105,8 +101,6 @@ pub const INVOLVED: f64 = 1e-4;
 /// such a figure may reach by chance.
 pub const NEIGHBOURS: usize = 24;
 pub const CHANCE_RATIO: f64 = 1.4;
-/// The noise is uneven if this share of the samples pass that twice over.
-pub const NOISY_SHARE: f64 = 0.08;
 /// In a comparison, no residual counts for more than this many scales.
 pub const CAP: f64 = 5.0;
 /// Residuals below this share of the response are as good as none.
@@ -117,6 +111,8 @@ pub fn same_fit(is_robust: bool, samples: usize) -> f64 {
 }
 /// Of two that are one, that nearer to the guess by this replaces the other.
 pub const NEARER: f64 = 0.1;
+/// A gene this many times its guess's size away from it may have a mirror image that is nearer.
+pub const MIRROR_DISTANCE: f64 = 1.5;
 /// With fewer samples, residuals cannot show that they hold no pattern.
 pub const ENOUGH_TO_JUDGE: usize = 30;
 /// With fewer for each parameter, the variance of the fit matters beside that of the noise.
