@@ -199,3 +199,31 @@ def test_any_finite_data_gives_a_finite_ordered_band(kind, table):
     (lower, upper), centre = band.predict_interval(rows).T, band.predict(rows)
     assert np.all(np.isfinite(lower) & np.isfinite(upper) & (lower <= centre) & (centre <= upper))
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(band)).predict(rows), centre)
+
+
+def test_a_pipeline_gives_the_interval_and_the_summary_the_outliers(make):
+    X, y = dirty()
+    pipeline = make_pipeline(StandardScaler(), make()).fit(X, y)
+    center, bounds = pipeline.predict(X, return_interval=True)
+    assert (center == pipeline.predict(X)).all()
+    assert (bounds == pipeline[-1].predict_interval(pipeline[0].transform(X))).all()
+    assert f"120 rows, {pipeline[-1].outliers_.sum()} outliers" in pipeline[-1].summary()
+    with pytest.raises(NotFittedError):
+        make().summary()
+
+
+@pytest.mark.parametrize("noise", ["normal", "exponential"])
+def test_one_fit_gives_any_coverage(noise, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 6, (30_000, 1))
+    y = np.sin(X[:, 0]) + (0.1 + 0.05 * X[:, 0]) * getattr(rng, noise)(size=len(X))
+    sf.IntervalRegressor(0.9, random_state=0).fit(X[:5000], y[:5000]).save(tmp_path / "band.json")
+    band, levels = sf.load(tmp_path / "band.json"), [0.05, 0.5, 0.8, 0.899, 0.9, 0.901, 0.99]
+    lower, upper = np.transpose([band.predict_interval(X[5000:], level) for level in levels])
+    covered = np.mean((lower.T <= y[5000:]) & (y[5000:] <= upper.T), axis=1)
+    assert (abs(covered - levels) < 0.05 * np.sqrt(np.multiply(levels, 1 - np.array(levels)))).all()
+    assert (np.diff(lower) <= 0).all() and (np.diff(upper) >= 0).all()
+    assert (band.predict_interval(X, 0.9) == band.predict_interval(X)).all()
+    for message, level in ("needs at least 9999 regular", 0.9999), ("a share above 0", 95):
+        with pytest.raises(ValueError, match=message):
+            band.predict_interval(X, level)

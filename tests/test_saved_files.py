@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -13,6 +14,7 @@ import steadfit as sf
 SAVED = Path(__file__).parent / "saved"
 ANSWERS = json.loads((SAVED / "answers.json").read_text(encoding="utf-8"))
 ROWS = np.sin(np.arange(24.0)).reshape(12, 2)
+SHOPS = pd.DataFrame({"size": ROWS[:, 0], "shop": list("abc") * 4})
 
 
 def read(path):
@@ -30,7 +32,8 @@ def test_an_old_file_gives_its_old_answers(name, tmp_path):
         if isinstance(model, sf.Fit):
             answer, outliers = model.simulate(ROWS), model.outliers
         else:
-            answer = getattr(model, "predict_interval", model.predict)(ROWS)
+            rows = SHOPS if "categories" in name else ROWS
+            answer = getattr(model, "predict_interval", model.predict)(rows)
             outliers = model.outliers_
         assert_allclose(answer, ANSWERS[name]["answer"], rtol=1e-9)
         assert np.flatnonzero(outliers).tolist() == ANSWERS[name]["outliers"]
@@ -54,6 +57,8 @@ def test_saving_an_old_file_again_loses_nothing(name, tmp_path):
             fitted = content["fitted"]
             fitted["outliers"] = mask(fitted.pop("rows", 0) + fitted.pop("n_rows", 0), places)
             assert not fitted.pop("aliased", [])
+        if expected["kind"] == "IntervalRegressor":
+            fitted["band"]["coverage"]["ladder"] = []
         if expected["kind"] == "RankRegressor":
             freedom = fitted["outliers"]["length"] - len(places) - len(fitted["params"])
             fitted |= {"categories": [], "noise": None, "notes": [], "weights": None}
@@ -67,6 +72,13 @@ def test_a_fit_of_version_1_knows_only_its_variances():
     diagonal = np.eye(len(fit.params), dtype=bool)
     assert_allclose(fit.covariance[diagonal], fit.stderr**2)
     assert np.isnan(fit.covariance[~diagonal]).all()
+
+
+def test_a_band_of_version_1_has_only_its_own_coverage():
+    band = sf.load(SAVED / "v1-interval.json")
+    assert_allclose(band.predict_interval(ROWS, band.coverage), band.predict_interval(ROWS))
+    with pytest.raises(ValueError, match="format 1"):
+        band.predict_interval(ROWS, 0.5)
 
 
 def rank_file(folder, **changes):

@@ -1,4 +1,4 @@
-//! A fitted band in a model file: the same in format versions 1 and 2. Never change these structs.
+//! A fitted band in a model file, at format version 2. Never change these structs.
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,7 @@ pub struct Coverage {
     coverage: f64,
     limits: Option<[f64; 2]>,
     regular_rows: usize,
+    ladder: Vec<[f64; 3]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -158,6 +159,7 @@ impl From<&CoverageBand> for Band {
             coverage: band.coverage,
             limits: band.limits,
             regular_rows: band.regular_rows,
+            ladder: band.ladder.clone(),
         })
     }
 }
@@ -175,6 +177,8 @@ impl TryFrom<Coverage> for CoverageBand {
         let pairs = [fences, limits.unwrap_or_default(), log_scale_range];
         ensure!(
             pairs.iter().all(|pair| pair[0] <= pair[1] && are_moderate(pair))
+                && saved.ladder.iter().all(|rung| rung[1] <= rung[2] && are_moderate(rung))
+                && saved.ladder.is_sorted_by_key(|rung| rung[0])
                 && 0.0 < coverage
                 && coverage < 1.0
                 && log_scale_range.iter().all(|&value| within(LOG_SCALES, value)),
@@ -198,6 +202,7 @@ impl TryFrom<Coverage> for CoverageBand {
             coverage,
             limits,
             regular_rows,
+            ladder: saved.ladder,
         })
     }
 }

@@ -56,9 +56,18 @@ impl Band {
         on_either!(&self.0, band => band.features.ranges.clone())
     }
 
+    /// That of the fit, unless it is an envelope.
+    #[getter]
+    fn coverage(&self) -> Option<f64> {
+        match &self.0 {
+            Kind::Coverage(band) => Some(band.coverage),
+            Kind::Envelope(_) => None,
+        }
+    }
+
     fn require_bounds(&self) -> PyResult<()> {
         match &self.0 {
-            Kind::Coverage(band) => band.require_bounds().map_err(to_python),
+            Kind::Coverage(band) => band.limits_at(None).map(drop).map_err(to_python),
             Kind::Envelope(_) => Ok(()),
         }
     }
@@ -68,15 +77,14 @@ impl Band {
         &self,
         py: Python<'py>,
         x: PyReadonlyArray2<f64>,
+        coverage: Option<f64>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let x = rows(&x)?;
-        let values = detached(
-            py,
-            threads,
-            None,
-            |runtime| on_either!(&self.0, band => band.predict(x, runtime)),
-        )?;
+        let values = detached(py, threads, None, |runtime| match &self.0 {
+            Kind::Coverage(band) => band.predict(x, coverage, runtime),
+            Kind::Envelope(band) => band.predict(x, runtime),
+        })?;
         Ok(PyArray1::from_vec(py, values.into_flattened()))
     }
 

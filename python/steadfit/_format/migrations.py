@@ -21,7 +21,8 @@ def _marked(places: list[Any], length: int, name: str) -> Flags:
 
 def _from_1(kind: str, content: dict[str, Any]) -> None:
     """Each kind had its own form of mask, and a `Fit` had no covariance. A rank regression had no
-    categories, weights or model of its noise, and no NaN in its standard errors."""
+    categories, weights or model of its noise, and no NaN in its standard errors. A band had
+    one coverage."""
     if kind == "Fit":
         content["covariance"] = None
         content["outliers"] = _marked(content["outliers"], len(content["residuals"]), "an outlier")
@@ -38,6 +39,8 @@ def _from_1(kind: str, content: dict[str, Any]) -> None:
             fitted["stderr"][place] = "nan"
     else:
         fitted["outliers"] = {"length": fitted.pop("n_rows"), "bits": fitted["outliers"]}
+    if kind == "IntervalRegressor":
+        fitted["band"]["coverage"]["ladder"] = []
 
 
 #: For each older version, what turns its content into that of the next.

@@ -13,6 +13,7 @@ from .._core.interval import Band
 from .._display import progress_bar
 from .._estimators import Estimator
 from .._labels import name_of
+from .._report import summary_of, table
 from .plot import plot_band
 
 Progress = Callable[[float], None] | None
@@ -40,17 +41,27 @@ class BandEstimator(Estimator):
         self.feature_ranges_ = np.array(band.ranges)
         self._band = band
 
-    def _three_curves(self, rows: Floats) -> Floats:
+    def _three_curves(self, rows: Floats, coverage: float | None = None) -> Floats:
         """The lower bound, the prediction and the upper bound, as columns."""
-        return self._band.predict(rows, self._threads()).reshape(-1, 3)
+        return self._band.predict(rows, coverage, self._threads()).reshape(-1, 3)
 
     def _require_bounds(self) -> None:
         check_is_fitted(self)
         self._band.require_bounds()
 
-    def predict(self, X: Any) -> Floats:
-        """The centre of the band, of shape `(n,)`. It always lies within `predict_interval`."""
-        return self._three_curves(self._checked_rows(X))[:, 1].copy()
+    def predict(self, X: Any, return_interval: bool = False) -> Any:
+        """The centre of the band, of shape `(n,)`. It always lies within `predict_interval`.
+
+        Args:
+            X: The features.
+            return_interval: Whether to give a pair: the centre, and the band as `predict_interval`
+                gives it. A `Pipeline` passes this on.
+        """
+        if return_interval:
+            self._require_bounds()
+        curves = self._three_curves(self._checked_rows(X))
+        center = curves[:, 1].copy()
+        return (center, curves[:, ::2].copy()) if return_interval else center
 
     def predict_interval(self, X: Any) -> Floats:
         """The band at each row.
@@ -82,6 +93,22 @@ class BandEstimator(Estimator):
         rows = self._checked_rows(X)
         low, high = self.feature_ranges_.T
         return np.asarray(((rows < low) | (rows > high)).any(axis=1))
+
+    def summary(self) -> str:
+        """What was fitted, how many outliers there were, and where the band holds, as text."""
+        check_is_fitted(self)
+        coverage, rows, outliers = self._band.coverage, len(self.outliers_), self.outliers_.sum()
+        kind = "Envelope" if coverage is None else f"Band for {100 * coverage:g}% of regular rows"
+        heading = f"{kind}: {rows:,} rows, {outliers:,} outliers ({outliers / rows:.1%})"
+        ranges = [["feature", "from", "to"]]
+        for name, (low, high) in zip(self._feature_names(), self.feature_ranges_, strict=True):
+            ranges.append([name, f"{low:.6g}", f"{high:.6g}"])
+        notes = []
+        try:
+            self._band.require_bounds()
+        except ValueError as error:
+            notes.append(f"There are no bounds: {error}.")
+        return summary_of([heading], table(ranges, right=(1, 2)), notes)
 
     def plot(self, X: Any, y: Any, *, feature: int | str | None = None, ax: Any = None) -> Any:
         """Draws the rows, with their outliers marked, and the band.

@@ -48,14 +48,36 @@ class IntervalRegressor(BandEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def predict_interval(self, X: Any, coverage: float | None = None) -> Floats:
+        """The band at each row.
+
+        Args:
+            X: The features.
+            coverage: The share of new regular rows to hold, if not that of the fit. A band always
+                holds those of a lower coverage.
+
+        Returns:
+            An array of shape `(n, 2)`: the lower and the upper bound.
+
+        Raises:
+            ValueError: if the training rows were too few for the coverage asked, or the band is
+                from a file of format 1 and has another.
+        """
+        if coverage is None:
+            return super().predict_interval(X)
+        return self._three_curves(self._checked_rows(X), _as_share(coverage))[:, ::2].copy()
+
     def _checked_settings(self) -> float:
-        coverage: Any = self.coverage
-        rule = f"coverage must be a share above 0 and below 1, such as 0.95; got {coverage!r}"
-        if not isinstance(coverage, Real):
-            raise TypeError(rule)
-        if not 0 < float(coverage) < 1:
-            raise ValueError(rule)
-        return float(coverage)
+        return _as_share(self.coverage)
 
     def _fit_band(self, X: Floats, y: Floats, progress: Progress) -> Band:
         return fit_coverage(X, y, self._checked_settings(), self._seed(), self._threads(), progress)
+
+
+def _as_share(coverage: Any) -> float:
+    rule = f"coverage must be a share above 0 and below 1, such as 0.95; got {coverage!r}"
+    if not isinstance(coverage, Real):
+        raise TypeError(rule)
+    if not 0 < float(coverage) < 1:
+        raise ValueError(rule)
+    return float(coverage)

@@ -3,8 +3,9 @@
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
+use super::calibration::{conformal_limits, ladder};
 use super::ensemble::cross_fit;
-use super::fitted::{CoverageBand, Networks, SPARE_COLUMNS, conformal_limits};
+use super::fitted::{CoverageBand, Networks, SPARE_COLUMNS};
 use super::grow::affordable_rows;
 use super::pilot::Pilot;
 use super::sample::Sample;
@@ -77,6 +78,7 @@ impl CoverageBand {
             coverage,
             limits,
             regular_rows,
+            ladder: ladder(&regular, coverage),
         })
     }
 }

@@ -2,13 +2,14 @@
 
 use fearless_simd::prelude::*;
 
-use crate::data::{Affine, Features, Rows, at_rank, quantile, sorted, to_grid};
+use super::calibration::{Rung, between_rungs};
+use crate::data::{Affine, Features, Rows, to_grid};
 use crate::linalg::{Columns, add_scaled};
 use crate::model::Network;
 use crate::noise::outliers::within;
 use crate::simd::math::exp;
 use crate::simd::{Buffer, LANES, load, store};
-use crate::{Result, Runtime, ensure, vectorized};
+use crate::{Error, Result, Runtime, ensure, vectorized};
 
 /// After the inputs, a table has columns that only the log-scale sees: the centre, and how far
 /// the members of the centre disagree.
@@ -38,6 +39,8 @@ pub struct CoverageBand {
     /// The band. There is none if too few rows were regular.
     pub limits: Option<[f64; 2]>,
     pub regular_rows: usize,
+    /// The limits at other coverages. Empty in a band from a file of format 1.
+    pub ladder: Vec<Rung>,
 }
 
 pub fn mean(members: &[Buffer]) -> Buffer {
@@ -100,8 +103,16 @@ impl CoverageBand {
     }
 
     /// The lower bound, the prediction and the upper bound. With no limits, all are the centre.
-    pub fn predict(&self, x: Rows, runtime: &Runtime) -> Result<Vec<[f64; 3]>> {
-        let [low, high] = self.limits.unwrap_or_default();
+    pub fn predict(
+        &self,
+        x: Rows,
+        coverage: Option<f64>,
+        runtime: &Runtime,
+    ) -> Result<Vec<[f64; 3]>> {
+        let [low, high] = match coverage {
+            Some(_) => self.limits_at(coverage)?,
+            None => self.limits.unwrap_or_default(),
+        };
         self.map_rows(x, runtime, |_, centre, scale| {
             let [lower, upper] = [low, high].map(|limit| centre + limit * scale);
             // Tied responses can sit right on a bound, and rounding must not put them outside.
@@ -119,35 +130,23 @@ impl CoverageBand {
         })
     }
 
-    /// Fails if the regular training rows were too few to place the bounds.
-    pub fn require_bounds(&self) -> Result<()> {
-        let Self { limits, coverage, regular_rows, .. } = self;
-        let needed = (coverage / (1.0 - coverage) - 1e-6).ceil();
+    /// Those at a `coverage`, or at the fit's own. Fails if the regular training rows were too few.
+    pub fn limits_at(&self, coverage: Option<f64>) -> Result<[f64; 2]> {
+        let Self { coverage: own, regular_rows, .. } = *self;
+        let coverage = coverage.unwrap_or(own);
         ensure!(
-            limits.is_some(),
-            "a coverage of {coverage} needs at least {needed} regular training rows, and this \
-             fit had {regular_rows}: fit again with more rows or a lower coverage"
+            coverage == own || !self.ladder.is_empty(),
+            "this band is from a file of format 1, which holds only its coverage of {own}: fit it \
+             again to get {coverage}"
         );
-        Ok(())
+        let limits =
+            if coverage == own { self.limits } else { between_rungs(&self.ladder, coverage) };
+        let needed = (coverage / (1.0 - coverage) - 1e-6).ceil();
+        limits.ok_or_else(|| {
+            Error::Invalid(format!(
+                "a coverage of {coverage} needs at least {needed} regular training rows, and this \
+                 fit had {regular_rows}: fit again with more rows or a lower coverage"
+            ))
+        })
     }
-}
-
-/// The limits that hold the share `coverage` of new values like the `regular` ones, which are
-/// in order. They lean as far towards equal tails as the values can tell.
-pub fn conformal_limits(regular: &[f64], coverage: f64) -> Option<[f64; 2]> {
-    let count = regular.len() as f64;
-    let rank = coverage * (count + 1.0);
-    if regular.is_empty() || rank > count + 1e-9 {
-        return None;
-    }
-    let tail = (1.0 - coverage) / 2.0;
-    let blur = (tail * (1.0 - tail) / count).sqrt();
-    let error = |share| (quantile(regular, share + blur) - quantile(regular, share - blur)) / 2.0;
-    let lean = quantile(regular, tail).midpoint(quantile(regular, 1.0 - tail));
-    let variance = (error(tail).powi(2) + error(1.0 - tail).powi(2)) / 4.0;
-    // A lean within its own error is shrunk to nothing.
-    let middle = lean * (lean * lean / (lean * lean + 2.0 * variance).max(f64::MIN_POSITIVE));
-    let distances = sorted(regular.iter().map(|value| (value - middle).abs()));
-    let reach = at_rank(&distances, rank - 1.0);
-    Some([middle - reach, middle + reach])
 }

@@ -1,5 +1,6 @@
 //! A band with a stated coverage: networks for its centre and its scale, and conformal limits.
 
+mod calibration;
 mod coverage;
 mod ensemble;
 mod fitted;
