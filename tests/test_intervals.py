@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.sparse import csc_array
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -220,10 +221,19 @@ def test_one_fit_gives_any_coverage(noise, tmp_path):
     sf.IntervalRegressor(0.9, random_state=0).fit(X[:5000], y[:5000]).save(tmp_path / "band.json")
     band, levels = sf.load(tmp_path / "band.json"), [0.05, 0.5, 0.8, 0.899, 0.9, 0.901, 0.99]
     lower, upper = np.transpose([band.predict_interval(X[5000:], level) for level in levels])
-    covered = np.mean((lower.T <= y[5000:]) & (y[5000:] <= upper.T), axis=1)
+    covered = np.mean((y[5000:] >= lower.T) & (y[5000:] <= upper.T), axis=1)
     assert (abs(covered - levels) < 0.05 * np.sqrt(np.multiply(levels, 1 - np.array(levels)))).all()
     assert (np.diff(lower) <= 0).all() and (np.diff(upper) >= 0).all()
     assert (band.predict_interval(X, 0.9) == band.predict_interval(X)).all()
     for message, level in ("needs at least 9999 regular", 0.9999), ("a share above 0", 95):
         with pytest.raises(ValueError, match=message):
             band.predict_interval(X, level)
+
+
+def test_sparse_is_dense(make):
+    X, y = dirty()
+    X[X < 0.3] = 0
+    dense, band = make().fit(X, y), make().fit(csc_array(X), y)
+    assert (band.predict_interval(csc_array(X)) == dense.predict_interval(X)).all()
+    assert (band.is_outlier(csc_array(X), y) == dense.outliers_).all()
+    assert not band.is_extrapolated(csc_array(X)).any()

@@ -207,3 +207,26 @@ def test_the_seed_moves_nothing_by_a_standard_error(noise):
 
     curves = [sf.fit_curve(peak, curve.x, curve.y, rng=seed) for seed in range(6)]
     assert (np.ptp([abs(each.params) for each in curves], axis=0) < curves[0].stderr).all()
+
+
+@pytest.mark.parametrize("cost", ["wilcoxon", "absolute"])
+@pytest.mark.parametrize("noise", ["Poisson", "rounded", "proportional"])
+def test_a_robust_cost_resists_the_outliers_that_it_is_told_to_keep(noise, cost):
+    problem = draw(np.random.default_rng(0), "decay", 400, noise, "codes")
+    truth = problem.signal.truth
+    curve = sf.fit_curve(
+        decay, problem.x, problem.y, truth, cost=cost, reject_outliers=False, rng=0
+    )
+    assert not curve.outliers.any()
+    assert_allclose(curve.params, truth, rtol=0.1, atol=1.5)
+    assert curve.noise.scale < 10
+
+
+@pytest.mark.parametrize("rows", [100, 1000, 20_000])
+@pytest.mark.parametrize("bend", [np.abs, np.square, np.exp, lambda x: np.maximum(x - 0.5, 0)])
+def test_a_bend_far_above_the_noise_is_still_no_outlier(bend, rows):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(rows, 3))
+        y = X.sum(axis=1) + 4 * bend(X[:, 0]) + rng.normal(0, 0.02, rows)
+        assert sf.RankRegressor().fit(X, y).outliers_.mean() < 0.08

@@ -125,7 +125,9 @@ def test_categories_are_indicators_with_names(form, tmp_path):
 
 def test_levels_that_are_ordered_missing_or_new():
     frame, y = shops()
-    frame["shop"] = pd.Categorical(frame.shop, ["north", "closed", "east"])
+    frame["shop"] = pd.Categorical(
+        frame.shop.where(frame.shop != "$west"), ["north", "closed", "east"]
+    )
     fit = sf.RankRegressor().fit(frame, y)
     assert fit.coef_names_[:2] == ["shop[east]", "shop[(missing)]"]
     assert_allclose(fit.coef_[:2], [-3, -5], atol=0.1)

@@ -72,7 +72,8 @@ def test_a_level_is_a_share(make, level):
 def test_the_table_says_why_a_term_has_no_error():
     assert row(curve(bounds=[(0, 9), (1, 1)]), "constant") == ["1", "fixed"]
     assert row(plant(refine=False), "b0")[1:] == ["not estimated"]
-    product = sf.fit_curve(lambda x, a, b: a * b * x, X, Y, [1, 2], rng=0)
+    with pytest.warns(sf.FitWarning):
+        product = sf.fit_curve(lambda x, a, b: a * b * x, X, Y, [1, 2], rng=0)
     assert row(product, "a")[1:] == ["undetermined"]
     exact = sf.RankRegressor().fit(np.arange(9.0)[:, None], np.zeros(9))
     assert row(exact, "x0")[:2] == ["0", "0"]

@@ -28,6 +28,14 @@ def _is_plain(values: Any, ndim: int) -> bool:
     return kernels.is_plain_and_finite(values) and values.ndim == ndim
 
 
+def as_dense(X: Any) -> Any:
+    if not issparse(X):
+        return X
+    if X.shape[0] * X.shape[1] > MAX_VALUES:
+        raise ValueError(f"X has shape {X.shape}, and the limit is {MAX_VALUES:,} cells")
+    return as_floats(X.toarray(), "X")
+
+
 def checked_weights(weights: Any, rows: int) -> Floats | None:
     """`sample_weight` as an array of our own."""
     if weights is None:
@@ -47,8 +55,7 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
     #: The kind that a model file names.
     _KIND: ClassVar[str]
 
-    #: Whether it takes sparse X, and the columns of X that held labels.
-    _TAKES_SPARSE: ClassVar[bool] = False
+    #: The columns of X that held labels.
     _categories: Sequence[Category] = ()
 
     n_jobs: Any
@@ -61,7 +68,7 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self._TAKES_SPARSE
+        tags.input_tags.sparse = True
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -113,15 +120,12 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
             else:
                 validate_data(self, X, reset=False, skip_check_array=True)
             return as_floats(X, "X"), as_floats(y, "y")
-        y, rules = _unmasked(y, "y"), {"y_numeric": True, "accept_sparse": self._sparse_formats()}
+        y, rules = _unmasked(y, "y"), {"y_numeric": True, "accept_sparse": "csr"}
         if self._categories:
             X, y = check_X_y(self._encoded(X, reset), y, estimator=self, **rules)
         else:
             X, y = validate_data(self, _unmasked(X, "X"), y, reset=reset, **rules)
-        if issparse(X):
-            if X.shape[0] * X.shape[1] > MAX_VALUES:
-                raise ValueError(f"X has shape {X.shape}, and the limit is {MAX_VALUES:,} cells")
-            X = X.toarray()
+        X = as_dense(X)
         return require_finite(as_floats(X, "X"), "X"), require_finite(as_floats(y, "y"), "y")
 
     def _checked_rows(self, X: Any) -> Any:
@@ -129,15 +133,12 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
         check_is_fitted(self)
         if self._categories:
             return self._encoded(X, reset=False)
-        plain, formats = _is_plain(X, 2), self._sparse_formats()
+        plain = _is_plain(X, 2)
         X = _unmasked(X, "X")
-        X = validate_data(self, X, reset=False, skip_check_array=plain, accept_sparse=formats)
+        X = validate_data(self, X, reset=False, skip_check_array=plain, accept_sparse="csr")
         if issparse(X):
             return X
         return as_floats(X, "X") if plain else require_finite(as_floats(X, "X"), "X")
-
-    def _sparse_formats(self) -> str | bool:
-        return self._TAKES_SPARSE and "csr"
 
     def _encoded(self, X: Any, reset: bool) -> Floats:
         validate_data(self, X, reset=reset, skip_check_array=True)

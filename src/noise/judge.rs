@@ -98,6 +98,7 @@ impl<'a> Judge<'a> {
             weights,
             is_misfit: false,
             is_skewed: false,
+            is_screened: self.reject,
             step,
             pile,
             is_tempered: evidence.order.is_empty(),
@@ -110,6 +111,7 @@ impl<'a> Judge<'a> {
         let gain = |row: usize| gains.get(row).copied().unwrap_or(1.0);
         let telling = sorted(errors.rows.iter().map(|&row| errors.blurred[row] * gain(row)));
         let bulk = Bulk::of(telling, evidence.fitted, self.zeroed);
+        let bulk = if gains.is_empty() { bulk } else { bulk.about_zero() };
         runtime.check()?;
         let step_at = |at: usize| errors.ties.step * evidence.gain_at(at) * gain(at);
         let some = stratified(errors.rows.len(), 64).map(|at| step_at(errors.rows[at]));

@@ -24,6 +24,8 @@ pub struct Noise {
     pub is_misfit: bool,
     /// Whether the errors of a table are skewed. Weights would then move the line that is fitted.
     pub(super) is_skewed: bool,
+    /// Whether outliers were looked for. If not, a loss has to resist them by itself.
+    pub is_screened: bool,
     /// The step of a coarse response, and the value of a pile that is regular.
     pub(super) step: Option<f64>,
     pub(super) pile: Option<f64>,
@@ -73,7 +75,11 @@ impl Noise {
     ///
     /// The median of a tied response moves in jumps, or not at all, so its mean is fitted.
     pub fn loss(&self, width: f64) -> PseudoHuber {
-        let width = if self.is_tied() && width > NARROW { f64::INFINITY } else { width };
+        let width = if self.is_screened && self.is_tied() && width > NARROW {
+            f64::INFINITY
+        } else {
+            width
+        };
         PseudoHuber { width: width * self.scale }
     }
 
@@ -104,9 +110,10 @@ impl Noise {
         self.weights.iter().zip(evidence.weights).map(|(kept, given)| kept < given).collect()
     }
 
-    /// `scale` is the deviation at a typical row, and `correlation` that of neighbours.
+    /// `scale` is the deviation of the fitted rows at a typical one, and `correlation` that of neighbours.
     pub fn describe(&self, evidence: &Evidence, scale: f64, correlation: f64) -> Description {
         let Self { step, pile, is_misfit, .. } = *self;
+        let scale = if self.is_screened { scale } else { self.scale };
         let (scale, variation) = (scale * evidence.unit.gain, self.variation.clone());
         Description { scale, variation, step, pile, correlation, misfit: is_misfit }
     }

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._arrays import Flags, Floats
 from .._core.interval import Band
 from .._display import progress_bar
-from .._estimators import Estimator
+from .._estimators import Estimator, as_dense
 from .._labels import name_of
 from .._report import summary_of, table
 from .plot import plot_band
@@ -40,6 +40,9 @@ class BandEstimator(Estimator):
         self.outliers_ = outliers
         self.feature_ranges_ = np.array(band.ranges)
         self._band = band
+
+    def _checked_rows(self, X: Any) -> Any:
+        return as_dense(super()._checked_rows(X))
 
     def _three_curves(self, rows: Floats, coverage: float | None = None) -> Floats:
         """The lower bound, the prediction and the upper bound, as columns."""

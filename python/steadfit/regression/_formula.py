@@ -57,9 +57,9 @@ def numeric_columns(x: Any, size: int) -> dict[str, Floats]:
         named = {name_of(x, "x"): x} if hasattr(x, "dtype") else {}
     columns = {}
     for name, column in named.items():
-        values = np.ravel(getattr(column, "values", column) if _are_times(column) else column)
-        if values.dtype.kind in "Mm":
-            values = (values - values[0]) / np.timedelta64(1, "s")
+        values = np.ravel(column)
+        if _are_times(column):
+            values = (values - values[:1]).astype("timedelta64[ns]") / np.timedelta64(1, "s")
         if values.dtype.kind in "fiub" and len(values) == size:
             columns[name] = np.where(np.isfinite(values), values, 0.0).astype(float, copy=False)
     return columns

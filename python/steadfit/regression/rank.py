@@ -75,7 +75,6 @@ class RankRegressor(Estimates, Estimator):
 
     _KIND = "RankRegressor"
     _PARAMS = slice(1, None)
-    _TAKES_SPARSE = True
 
     def __init__(
         self,

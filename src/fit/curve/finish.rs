@@ -91,6 +91,8 @@ pub fn finish(
     };
     if is_classical {
         refit(&mut noise)?;
+        // Least squares takes every sample for regular.
+        noise.is_screened = true;
     } else {
         noise = refit_under_noise(evidence, noise, reject, runtime, refit)?;
     }
@@ -149,7 +151,7 @@ fn is_narrow(cost: &dyn Cost, noise: &Noise) -> bool {
 
 /// The width of that counterpart. A curve that cannot follow a peak must not give up its top.
 fn width(cost: &dyn Cost, noise: &Noise) -> f64 {
-    if noise.is_misfit { f64::INFINITY } else { cost.smooth_width() }
+    if noise.is_misfit && noise.is_screened { f64::INFINITY } else { cost.smooth_width() }
 }
 
 /// Of the latest derivatives, unless their squares overflow.

@@ -2,11 +2,11 @@
 //! are tried one by one.
 
 use super::formula::Formula;
-use super::tuning::{GAPS_TRIED, PLAUSIBLE_STEP, SAME_STEP, STEP_REACH};
+use super::tuning::{GAPS_TRIED, PLAUSIBLE_STEP, SAME_STEP};
 use crate::Result;
 use crate::cost::Bisquare;
 use crate::data::range;
-use crate::linalg::{difference, max_magnitude};
+use crate::noise;
 use crate::solve::{Point, Solver};
 
 /// How far a 95% interval reaches, in standard errors.
@@ -44,10 +44,18 @@ pub fn place_steps(
                 tried.push((gap, moved.unzip::<_, _, Vec<_>, Vec<_>>()));
             }
         }
-        let jumps = tried.iter().map(|(_, (now, before))| max_magnitude(&difference(now, before)));
-        let jump = jumps.filter(|jump| jump.is_finite()).fold(0.0, f64::max);
         // The noise may be far larger on one side of the step.
-        let loss = Bisquare { width: (Bisquare::EFFICIENT_WIDTH * scale).max(STEP_REACH * jump) };
+        let split = order
+            .partition_point(|&t| response.samples.predictors[0][t as usize] < point.params[j]);
+        let sides = [
+            &order[split.saturating_sub(GAPS_TRIED)..split],
+            &order[split..order.len().min(split + GAPS_TRIED)],
+        ];
+        let scale_on = |side: &[u32]| {
+            noise::scale(&mut Vec::from_iter(side.iter().map(|&t| point.residuals[t as usize])), 0)
+        };
+        let widest = sides.map(scale_on).into_iter().fold(scale, f64::max);
+        let loss = Bisquare { width: Bisquare::EFFICIENT_WIDTH * widest };
         let rise = |(now, before): &(Vec<f64>, Vec<f64>)| loss.of(now) - loss.of(before);
         let gaps = Vec::from_iter(tried.iter().map(|(gap, moved)| (rise(moved), *gap)));
         let least = gaps.iter().fold(f64::INFINITY, |least, gap| gap.0.min(least));
@@ -56,11 +64,15 @@ pub fn place_steps(
                 gaps.iter().filter(|gap| gap.0 <= least + excess).flat_map(|gap| gap.1),
             ))
         };
-        // A sample that is an outlier on either side of the step does not part two gaps.
-        let (best, plausible) = (within(SAME_STEP), within(PLAUSIBLE_STEP));
+        // A sample that is an outlier on either side of the step leaves two gaps as good.
+        let (best, plausible) = (
+            Vec::from_iter(gaps.iter().filter(|gap| gap.0 <= least + SAME_STEP)),
+            within(PLAUSIBLE_STEP),
+        );
         let is_as_good = least <= 1e-9;
         if is_as_good && plausible != within(f64::INFINITY) {
-            point.params[j] = best[0].midpoint(best[1]);
+            let [from, to] = best[best.len() / 2].1;
+            point.params[j] = from.midpoint(to);
             point.residuals = solver.problem.plain_residuals(&point.params)?;
             let reach = (point.params[j] - plausible[0]).max(plausible[1] - point.params[j]);
             steps.push((j, reach / REACH));

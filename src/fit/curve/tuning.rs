@@ -66,8 +66,6 @@ pub const GAPS_TRIED: usize = 24;
 pub const PLAUSIBLE_STEP: f64 = 0.9;
 /// Gaps within this much of it are as good.
 pub const SAME_STEP: f64 = 0.02;
-/// A sample within this share of the jump from one side belongs to that side.
-pub const STEP_REACH: f64 = 0.45;
 
 // Descents.
 

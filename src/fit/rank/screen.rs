@@ -3,7 +3,7 @@
 use super::masking::{masked_cluster, may_mask};
 use super::start::s_estimate;
 use super::table::{Regression, Table};
-use super::tuning::{SPLIT_ROWS, SPLIT_SHARE, rough};
+use super::tuning::{CLEARLY_TIGHTER, SPLIT_ROWS, SPLIT_SHARE, rough};
 use crate::data::Observations;
 use crate::linalg::{Columns, add_scaled, difference, product};
 use crate::noise::{Evidence, Noise, Residuals};
@@ -63,9 +63,9 @@ impl<'a> Screened<'a> {
         let mut other = Self { coef: fit.coef.clone(), design: None, ..fit };
         let rival = other.settle(evidence, rival)?;
         let kept = |noise: &Noise| noise.weights.iter().sum::<f64>();
-        let is_better = match is_hidden_by_fit {
-            true => kept(&rival) >= kept(&noise) && rival.scale < 2.0 * noise.scale,
-            false => rival.scale < noise.scale,
+        let is_better = match kept(&rival) >= kept(&noise) {
+            true => rival.scale < noise.scale / CLEARLY_TIGHTER,
+            false => rival.scale < noise.scale * CLEARLY_TIGHTER,
         };
         Ok(if is_better { (other, rival) } else { (fit, noise) })
     }

@@ -60,6 +60,8 @@ pub const CLUSTER_CENTRES: usize = 30;
 /// The greatest cluster that is looked for, and the chance of finding one in normal noise.
 pub const MAX_CLUSTER: usize = 24;
 pub const FALSE_CLUSTER: f64 = 0.01;
+/// Of the fits with and without a cluster, one that keeps fewer rows needs this share of the scale.
+pub const CLEARLY_TIGHTER: f64 = 0.6;
 /// A category is split if this share of it and this many rows are outliers, and elsewhere under
 /// half that share.
 pub const SPLIT_SHARE: f64 = 1.0 / 3.0;

@@ -99,6 +99,15 @@ impl Bulk {
         }
         bulk
     }
+
+    /// A scale that has learned a misfit's size leaves two tight clusters, one for each sign. If
+    /// this is one of them, the bulk is both.
+    pub fn about_zero(self) -> Self {
+        let Self { centre, scale, fences: [low, high] } = self;
+        let (whole, reach) = (libm::hypot(centre, scale), SIGMAS * libm::hypot(centre, scale));
+        let both = Self { centre: 0.0, scale: whole, fences: [low.min(-reach), high.max(reach)] };
+        if centre.abs() > scale { both } else { self }
+    }
 }
 
 /// How far below and above their median a lognormal fit to some `sorted` values reaches at

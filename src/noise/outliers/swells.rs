@@ -4,9 +4,12 @@
 const SWOLLEN: f64 = 2.0;
 /// The fewest residuals that can show a rise and a fall.
 const MIN_LENGTH: usize = 4;
-/// No step of a swell is more than this share of its height, as a rule and at the end of a table,
-/// unless noise could make it.
+/// No step of a swell is more than this share of its height, unless noise could make it. The second
+/// holds at the end of a table, for a run that is not long.
 const GENTLE: [f64; 2] = [0.6, 0.35];
+const LONG_RUN: usize = 12;
+/// At the end of a table, its first step is no more than this share.
+const ENTRY: f64 = 0.12;
 const NOISE: f64 = 3.0;
 /// The least share of the rows in a second regime, and the most scales by which it lies apart.
 const REGIME_SHARE: f64 = 0.15;
@@ -55,8 +58,8 @@ pub fn spare_swells(residuals: &[f64], outliers: &mut [bool], is_table: bool) {
             run[if start == 0 { run.len() - 1 } else { 0 }],
         );
         let is_gentle = steepest(around(start, end))
-            <= (GENTLE[usize::from(is_at_end)] * height).max(NOISE)
-            && !(is_at_end && entry.abs() > SWOLLEN + NOISE);
+            <= (GENTLE[usize::from(is_at_end && run.len() < LONG_RUN)] * height).max(NOISE)
+            && !(is_at_end && entry.abs() > (SWOLLEN + NOISE).max(ENTRY * height));
         if is_gentle && 3 * close >= 2 * run.len() {
             for (t, is_outlier) in (start..).zip(&mut outliers[start..end]) {
                 // The median cuts off a top, by up to about two of the steps beside it.
