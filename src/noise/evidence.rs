@@ -95,6 +95,11 @@ pub fn beyond_rounding(residual: f64, y: f64) -> f64 {
 }
 
 impl Evidence<'_> {
+    /// The same, under one scale for all rows.
+    pub fn even(&self) -> Self {
+        Self { law: Law::Constant, predictors: self.predictors.clone(), ..*self }
+    }
+
     /// The size of one unit of the responses in those of a row's residual.
     pub fn gain_at(&self, row: usize) -> f64 {
         (self.unit.gain * self.sigma.map_or(1.0, |sigma| sigma[row])).recip()

@@ -10,7 +10,6 @@ use crate::linalg::product;
 /// Losses narrower than this, in deviations, are after a median or a quantile.
 const NARROW: f64 = 0.5;
 
-#[derive(Clone)]
 pub struct Noise {
     pub variation: Variation,
     /// One over each row's scale, relative to the typical one. Empty if the noise is even.

@@ -7,7 +7,7 @@ use super::table::Table;
 use super::tuning;
 use crate::cost::{Scores, sign_tau, tau};
 use crate::data::quantile;
-use crate::noise::{Description, Evidence, Law, Noise};
+use crate::noise::{Description, Evidence, Noise};
 use crate::solve::Rows;
 use crate::{Result, Runtime};
 
@@ -45,8 +45,7 @@ pub fn as_rfit(
     let scaled = |(k, axis): (usize, &Vec<f64>)| {
         axis.iter().map(|value| value * if k == 0 { sign_tau } else { tau }).collect()
     };
-    let even =
-        &Evidence { law: Law::Constant, predictors: evidence.predictors.clone(), ..*evidence };
+    let even = &evidence.even();
     let noise = Noise::first(even, &screen::residuals(table, &coef, runtime)?, true, runtime)?;
     Ok(Estimate {
         coef,

@@ -47,11 +47,11 @@ impl<'a> Screened<'a> {
             return Ok((fit, noise));
         }
         let mut cluster = masked_cluster(fit.design(), &fit.errors(&noise)?);
-        let is_hidden_by_fit = cluster.is_none() && noise.weights != evidence.weights;
-        let mut rival = noise.clone();
+        let mut rival =
+            Noise::first(&evidence.even(), &residuals(table, &fit.coef, runtime)?, true, runtime)?;
         rival.weights.copy_from_slice(evidence.weights);
-        if is_hidden_by_fit {
-            // A fit through the cluster may have left out the very rows that speak against it.
+        if cluster.is_none() && (noise.weights != evidence.weights || !noise.gains.is_empty()) {
+            // A fit through the cluster may have left out, or called noisy, the rows that speak against it.
             cluster =
                 masked_cluster(&fit.spanning_design(evidence, &mut rival)?, &fit.errors(&rival)?);
         }
