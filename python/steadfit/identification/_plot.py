@@ -28,7 +28,7 @@ def plot(fit: Solution) -> Any:
 def _over_time(fit: Solution, response: Any, errors: Any) -> None:
     log, regular = fit._log, fit._regular
     measured = log.joined_output()
-    time = np.arange(len(measured)) * (fit.dt or 1.0)
+    time = np.arange(len(measured), dtype=np.float64) * (fit.dt or 1.0)
     with np.errstate(invalid="ignore"):
         simulated = measured - fit._residuals
     # The line passes over outliers and gaps. A NaN parts it: at an early sample, and at a join.

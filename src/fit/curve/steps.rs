@@ -2,7 +2,7 @@
 //! are tried one by one.
 
 use super::formula::Formula;
-use super::tuning::{GAPS_TRIED, PLAUSIBLE_STEP, SAME_STEP};
+use super::tuning::{GAPS_TRIED, PLAUSIBLE_STEP, SAME_STEP, STEP_WIDTH};
 use crate::Result;
 use crate::cost::Bisquare;
 use crate::data::range;
@@ -55,7 +55,7 @@ pub fn place_steps(
             noise::scale(&mut Vec::from_iter(side.iter().map(|&t| point.residuals[t as usize])), 0)
         };
         let widest = sides.map(scale_on).into_iter().fold(scale, f64::max);
-        let loss = Bisquare { width: Bisquare::EFFICIENT_WIDTH * widest };
+        let loss = Bisquare { width: STEP_WIDTH * widest };
         let rise = |(now, before): &(Vec<f64>, Vec<f64>)| loss.of(now) - loss.of(before);
         let gaps = Vec::from_iter(tried.iter().map(|(gap, moved)| (rise(moved), *gap)));
         let least = gaps.iter().fold(f64::INFINITY, |least, gap| gap.0.min(least));

@@ -61,9 +61,11 @@ pub const FEATURE_TOP: f64 = 4.0;
 pub const CYCLING: f64 = 0.15;
 pub const CYCLING_SAMPLES: usize = 128;
 /// The gaps on each side that a step is tried in. Those within `PLAUSIBLE_STEP` of the least
-/// bisquare loss make up its interval: a little less than one more outlier costs.
+/// bisquare loss, of `STEP_WIDTH` scales, make up its interval. That is the usual 7.35 for a change
+/// point's likelihood ratio, in this loss's units.
 pub const GAPS_TRIED: usize = 24;
-pub const PLAUSIBLE_STEP: f64 = 0.9;
+pub const PLAUSIBLE_STEP: f64 = 0.45;
+pub const STEP_WIDTH: f64 = 7.0;
 /// Gaps within this much of it are as good.
 pub const SAME_STEP: f64 = 0.02;
 
