@@ -161,3 +161,9 @@ def test_stderr_need_not_be_a_file(stream, progress, monkeypatch):
     expected = plant().params
     monkeypatch.setattr(sys, "stderr", stream)
     assert plant(progress=progress).params == expected
+
+
+def test_a_warning_reaches_code_that_has_no_module():
+    code = "sf.fit_curve(lambda x, a, b: a * b * x, X, Y, [1, 2], rng=0)"
+    with pytest.warns(sf.FitWarning, match="does not determine"):
+        exec(code, {"sf": sf, "X": X, "Y": Y})

@@ -21,11 +21,13 @@ class FitWarning(UserWarning):
 
 def warn(notes: Sequence[str]) -> None:
     """Gives one warning for all `notes`, if there are any, at the user's line."""
+    if not notes:
+        return
     frame, level = sys._getframe(), 1
-    while notes and frame.f_back and frame.f_globals["__name__"].startswith("steadfit."):
+    # Code that runs through `exec` may have no module name.
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("steadfit."):
         frame, level = frame.f_back, level + 1
-    if notes:
-        warnings.warn(" ".join(notes), FitWarning, stacklevel=level)
+    warnings.warn(" ".join(notes), FitWarning, stacklevel=level)
 
 
 class Summary(str):

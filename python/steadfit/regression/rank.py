@@ -99,7 +99,7 @@ class RankRegressor(Estimates, Estimator):
                 columns may hold categories or text.
             y: The response, of shape `(n,)`.
             sample_weight: Whole numbers count the copies of each row. Others only compare the
-                rows, and any multiple of them gives the same result.
+                rows, whatever their scale.
 
         Returns:
             The estimator itself.
