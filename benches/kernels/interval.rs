@@ -1,8 +1,8 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
-use steadfit::data::Rows;
-use steadfit::fit::band::CoverageBand;
+use steadfit::data::Matrix;
+use steadfit::fit::band::{BandSettings, CoverageBand, Table};
 use steadfit::model::blocks::Mlp;
 use steadfit::model::map::{Map, Points, in_every_lane};
 use steadfit::published::hu::{Envelope, EnvelopeSettings};
@@ -67,12 +67,19 @@ fn bands(criterion: &mut Criterion) {
     };
     for rows in [51, 1000] {
         let (x, y) = dirty_rows(rows);
-        let x = Rows { values: &x, width: 1 };
+        let x = Matrix::dense(&x, 1);
+        let table = Table { x, y: &y, levels: &[0], weights: None, groups: None };
+        let band = BandSettings {
+            coverage: 0.9,
+            reject: true,
+            y_range: [f64::MIN, f64::MAX],
+            signs: &[0],
+        };
         criterion.bench_function(&format!("interval/envelope/{rows}"), |bencher| {
-            bencher.iter(|| Envelope::fit(x, &y, &settings, 0, &runtime).unwrap())
+            bencher.iter(|| Envelope::fit(x, &y, &[0], &settings, 0, &runtime).unwrap())
         });
         criterion.bench_function(&format!("interval/coverage/{rows}"), |bencher| {
-            bencher.iter(|| CoverageBand::fit(x, &y, 0.9, 0, &runtime).unwrap())
+            bencher.iter(|| CoverageBand::fit(table, band, 0, &runtime).unwrap())
         });
     }
 }

@@ -9,12 +9,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, check_random_state, check_X_y, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_is_fitted,
+    check_random_state,
+    check_X_y,
+    validate_data,
+)
 
 from ._arrays import MAX_VALUES, Flags, Floats, as_floats, as_vector, require_finite
 from ._core import kernels
 from ._format import document
-from ._frames import Category, encode
+from ._frames import Category, encode, find_categories
+from ._labels import is_frame
 from ._settings import seed_from, thread_count
 
 
@@ -55,6 +62,9 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
     #: The kind that a model file names.
     _KIND: ClassVar[str]
 
+    #: Whether X may have NaN, and whether rare levels of its categories are left out.
+    _TAKES_MISSING: ClassVar[bool] = False
+
     #: The columns of X that held labels.
     _categories: Sequence[Category] = ()
 
@@ -69,6 +79,7 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._TAKES_MISSING
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -77,7 +88,7 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
         If it fails or is interrupted, the estimator is left not fitted.
 
         Args:
-            X: The features, of shape `(n, features)`, without a column of ones.
+            X: The features: an array of shape `(n, features)`, a sparse matrix, or a frame.
             y: The response, of shape `(n,)`.
 
         Returns:
@@ -109,8 +120,14 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
         numbered = (f"x{column}" for column in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbered))
 
-    def _checked_pairs(self, X: Any, y: Any, *, reset: bool) -> tuple[Floats, Floats]:
-        """Finite C-ordered X and y. `reset` records X's columns; otherwise they must match."""
+    def _find_categories(self, X: Any, sample_weight: Any = None) -> None:
+        self._categories = []
+        if is_frame(X) and len(X):
+            weights = checked_weights(sample_weight, len(X))
+            self._categories = find_categories(X, weights, common=self._TAKES_MISSING)
+
+    def _checked_pairs(self, X: Any, y: Any, *, reset: bool) -> tuple[Any, Floats]:
+        """X, C-ordered or sparse, and a finite y. `reset` records X's columns; else they match."""
         if not reset:
             check_is_fitted(self)
         if _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y) and not self._categories:
@@ -120,28 +137,43 @@ class Estimator(RegressorMixin, BaseEstimator, metaclass=ABCMeta):  # type: igno
             else:
                 validate_data(self, X, reset=False, skip_check_array=True)
             return as_floats(X, "X"), as_floats(y, "y")
-        y, rules = _unmasked(y, "y"), {"y_numeric": True, "accept_sparse": "csr"}
-        if self._categories:
+        y, rules = _unmasked(y, "y"), {"y_numeric": True} | self._rules()
+        if self._needs_encoding(X):
             X, y = check_X_y(self._encoded(X, reset), y, estimator=self, **rules)
         else:
             X, y = validate_data(self, _unmasked(X, "X"), y, reset=reset, **rules)
-        X = as_dense(X)
-        return require_finite(as_floats(X, "X"), "X"), require_finite(as_floats(y, "y"), "y")
+        return self._as_floats(X), require_finite(as_floats(y, "y"), "y")
 
     def _checked_rows(self, X: Any) -> Any:
-        """Finite X, C-ordered or sparse, with the columns that `fit` saw."""
+        """X, C-ordered or sparse, with the columns that `fit` saw."""
         check_is_fitted(self)
-        if self._categories:
-            return self._encoded(X, reset=False)
+        if self._needs_encoding(X):
+            return check_array(self._encoded(X, False), input_name="X", **self._rules())
         plain = _is_plain(X, 2)
         X = _unmasked(X, "X")
-        X = validate_data(self, X, reset=False, skip_check_array=plain, accept_sparse="csr")
+        X = validate_data(self, X, reset=False, skip_check_array=plain, **self._rules())
+        return as_floats(X, "X") if plain else self._as_floats(X)
+
+    def _rules(self) -> dict[str, Any]:
+        finite = "allow-nan" if self._TAKES_MISSING else True
+        return {"accept_sparse": "csr", "ensure_all_finite": finite}
+
+    def _as_floats(self, X: Any) -> Any:
+        # scikit-learn leaves objects unchecked, and a long double may overflow.
         if issparse(X):
             return X
-        return as_floats(X, "X") if plain else require_finite(as_floats(X, "X"), "X")
+        if X.dtype == float:
+            return as_floats(X, "X")
+        return check_array(as_floats(X, "X"), input_name="X", **self._rules())
+
+    def _needs_encoding(self, X: Any) -> bool:
+        return bool(self._categories)
 
     def _encoded(self, X: Any, reset: bool) -> Floats:
         validate_data(self, X, reset=reset, skip_check_array=True)
+        return self._encode(X)
+
+    def _encode(self, X: Any) -> Floats:
         return encode(X, self._feature_names(), self._categories)
 
     def _threads(self) -> int | None:

@@ -21,13 +21,17 @@ pub struct Student {
 }
 
 impl Student {
-    const CAUCHY: Self = Self { dof: 1.0 };
+    pub const CAUCHY: Self = Self { dof: 1.0 };
 
     /// The logarithm of the density at zero.
     pub fn log_peak(self) -> f64 {
         libm::lgamma((self.dof + 1.0) / 2.0)
             - libm::lgamma(self.dof / 2.0)
             - libm::log(self.dof * std::f64::consts::PI) / 2.0
+    }
+
+    pub fn density(self, error: f64) -> f64 {
+        libm::exp(self.log_peak() - (self.dof + 1.0) / 2.0 * libm::log1p(error * error / self.dof))
     }
 
     /// How far the logarithm of the density is below its peak.

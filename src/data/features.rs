@@ -1,114 +1,48 @@
 //! From the columns of a user's table to the standard inputs of networks.
 
-use super::order::{quantile, sorted};
+use super::matrix::{Entries, Matrix};
+use super::order::sorted;
+use super::subsample::SAMPLE;
 use super::units::{Affine, Extent};
+use super::warp::Warp;
 use crate::linalg::Columns;
 use crate::{Result, Runtime, ensure, require_memory};
 
-const MAX_ROWS: usize = 100_000_000;
-const MAX_FEATURES: usize = 2_000;
-/// Statistics come from at most this many rows.
-pub const SAMPLE: usize = 4096;
-/// An input is linear in its feature for this many standard deviations.
-const LINEAR_REACH: f64 = 6.0;
 /// A feature is also offered as a logarithm when one tail is this much longer than the other.
 const SKEW: f64 = 3.5;
 /// How far past the training range a network is followed, in standard deviations.
 const OVERHANG: f64 = 0.5;
-/// Standard responses are clamped to this size, so that no square or sum overflows.
-const FARTHEST: f64 = 1e9;
-/// Adding this rounds to steps of 1e-9. The same data in other units then has the same bits, and
-/// the fit takes the same turns.
-const GRID: f64 = 6_291_456.0;
+/// Fewer rows than these get no input for their level, or for a value that they lack.
+const MIN_MARKED: usize = 2;
 /// Rows that are converted and evaluated at a time.
-const CHUNK: usize = 1024;
+const CHUNK: usize = 512;
 
-/// A matrix with one row after another.
-#[derive(Clone, Copy)]
-pub struct Rows<'a> {
-    pub values: &'a [f64],
-    pub width: usize,
+/// What an input takes from its column.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reading {
+    /// A missing one counts as typical.
+    Value,
+    /// One if the value is missing, or is this level of a category, and else zero.
+    Missing,
+    Level(u32),
 }
 
-impl Rows<'_> {
-    pub fn count(&self) -> usize {
-        self.values.len() / self.width
-    }
-
-    pub fn check_length(&self, y: &[f64]) -> Result<()> {
-        ensure!(self.count() == y.len(), "X has {} rows, but y has {}", self.count(), y.len());
-        Ok(())
-    }
-
-    pub fn check_for_training(&self, y: &[f64]) -> Result<()> {
-        let (rows, features) = (y.len(), self.width);
-        ensure!(
-            (1..=MAX_FEATURES).contains(&features),
-            "X must have from 1 to {MAX_FEATURES} features; got {features}"
-        );
-        ensure!(
-            (1..=MAX_ROWS).contains(&rows),
-            "X must have from 1 to {MAX_ROWS} rows; got {rows}"
-        );
-        self.check_length(y)
+impl Reading {
+    #[inline]
+    fn of(self, value: f64) -> f64 {
+        match self {
+            Self::Value => value,
+            Self::Missing => f64::from(value.is_nan()),
+            Self::Level(level) => f64::from(value == f64::from(level)),
+        }
     }
 }
 
-/// A user's value in a standard `unit`, rounded to the grid.
-#[inline]
-pub fn to_grid(unit: Affine, value: f64) -> f64 {
-    (unit.undo(value).clamp(-FARTHEST, FARTHEST) + GRID) - GRID
-}
-
-fn spanning(low: f64, high: f64) -> Option<Affine> {
-    Some(Affine { shift: low.midpoint(high), gain: high / 2.0 - low / 2.0 }).filter(Affine::is_unit)
-}
-
-/// The mean and standard deviation, once the outer 2% of each tail are pulled in.
-fn winsorised_unit(sorted: &[f64]) -> Option<Affine> {
-    let tail = sorted.len().div_ceil(50).min((sorted.len() - 1) / 4);
-    let (low, high) = (sorted[tail], sorted[sorted.len() - 1 - tail]);
-    let range = spanning(low, high)?;
-    let values = sorted.iter().map(|value| to_grid(range, value.clamp(low, high)));
-    let extent = Extent::of(&Vec::from_iter(values)).after(range);
-    Some(Affine { shift: extent.mean, gain: extent.deviation }).filter(Affine::is_unit)
-}
-
-/// A column in the unit `inner`, logarithmic beyond `reach`, then in the unit `outer`.
 #[derive(Clone, Debug)]
 pub struct Feature {
     pub column: usize,
-    pub inner: Affine,
-    pub reach: f64,
-    pub outer: Affine,
-}
-
-impl Feature {
-    #[inline]
-    fn of(&self, value: f64) -> f64 {
-        let value = to_grid(self.inner, value);
-        let excess = value.abs() - self.reach;
-        let bent =
-            if excess > 0.0 { (self.reach + libm::log1p(excess)).copysign(value) } else { value };
-        to_grid(self.outer, bent)
-    }
-
-    /// The shifted logarithm that makes the 5%, 50% and 95% quantiles evenly spaced.
-    fn logarithmic(column: usize, sorted: &[f64]) -> Option<Self> {
-        let [low, middle, high] = [0.05, 0.5, 0.95].map(|share| quantile(sorted, share));
-        let (origin, short, long) = if high - middle > middle - low {
-            (low, middle - low, high - middle)
-        } else {
-            (high, high - middle, middle - low)
-        };
-        let inner = Affine { shift: origin, gain: short / (long / short - 1.0) };
-        if !(long > SKEW * short && inner.is_unit()) {
-            return None;
-        }
-        let input = Self { column, inner, reach: 0.0, outer: Affine::IDENTITY };
-        let values: Vec<f64> = sorted.iter().map(|&value| input.of(value)).collect();
-        Some(Self { outer: winsorised_unit(&values)?, ..input })
-    }
+    pub reading: Reading,
+    pub warp: Warp,
 }
 
 /// The inputs of a network. Constant columns are left out.
@@ -119,76 +53,150 @@ pub struct Features {
     pub inputs: Vec<Feature>,
 }
 
+/// A reading that might become an input, and how much of the response it explains alone.
+pub struct Candidate {
+    pub column: usize,
+    pub reading: Reading,
+    pub strength: f64,
+    /// The rows in which it is not zero.
+    pub marked: usize,
+}
+
+/// Those of one column, which is a category if it has `levels`. The `responses` have a mean of zero.
+pub fn candidates(
+    column: usize,
+    levels: usize,
+    entries: &Entries,
+    responses: &[f64],
+) -> Vec<Candidate> {
+    let rows = responses.len() as f64;
+    let indicator = |reading, (marked, sum): (usize, f64)| {
+        let strength = sum * sum / (marked as f64 * (1.0 - marked as f64 / rows));
+        (MIN_MARKED..responses.len()).contains(&marked).then_some(Candidate {
+            column,
+            reading,
+            strength,
+            marked,
+        })
+    };
+    if levels > 0 {
+        // The last is that of the rows with no level.
+        let mut tallies = vec![(0, 0.0); levels + 1];
+        tallies[0] = (responses.len(), 0.0);
+        for &(row, level) in entries {
+            let (own, response) = (level.min(levels as f64) as usize, responses[row as usize]);
+            tallies[0] = (tallies[0].0 - 1, tallies[0].1 - response);
+            tallies[own] = (tallies[own].0 + 1, tallies[own].1 + response);
+        }
+        let readings = (0..levels as u32).map(Reading::Level).chain([Reading::Missing]);
+        let tallies = readings.zip(tallies).skip(usize::from(levels == 2));
+        return tallies.filter_map(|(reading, tally)| indicator(reading, tally)).collect();
+    }
+    // Measured from one of its own, a column on a far level keeps its digits.
+    let origin = if entries.len() == responses.len() { entries[0].1.max(f64::MIN) } else { 0.0 };
+    let size = entries
+        .iter()
+        .fold(f64::MIN_POSITIVE, |size, entry| size.max((entry.1 / 2.0 - origin / 2.0).abs()));
+    let (mut missing, [mut sum, mut squares, mut product]) = ((0, 0.0), [0.0; 3]);
+    for &(row, value) in entries {
+        let (value, response) = ((value / 2.0 - origin / 2.0) / size, responses[row as usize]);
+        if value.is_nan() {
+            missing = (missing.0 + 1, missing.1 + response);
+        } else {
+            [sum, squares, product] =
+                [sum + value, squares + value * value, product + value * response];
+        }
+    }
+    let strength = (product * product / (squares - sum * sum / rows)).max(0.0);
+    let value = Candidate { column, reading: Reading::Value, strength, marked: entries.len() };
+    (!entries.is_empty())
+        .then_some(value)
+        .into_iter()
+        .chain(indicator(Reading::Missing, missing))
+        .collect()
+}
+
 impl Features {
-    /// `sample` lists the rows to take statistics from. With `logarithms`, a skewed feature gives
-    /// a second input.
-    pub fn of(x: Rows, sample: &[usize], logarithms: bool, runtime: &Runtime) -> Result<Self> {
-        let mut ranges = vec![[f64::INFINITY, f64::NEG_INFINITY]; x.width];
-        for chunk in x.values.chunks(CHUNK * x.width) {
-            runtime.check()?;
-            for row in chunk.chunks_exact(x.width) {
-                for (range, &value) in ranges.iter_mut().zip(row) {
-                    *range = [range[0].min(value), range[1].max(value)];
-                }
-            }
-        }
-        let mut inputs = Vec::new();
-        for (column, &[low, high]) in ranges.iter().enumerate() {
-            runtime.check()?;
-            let rows = sample.iter().take(SAMPLE);
-            let values = sorted(rows.map(|row| x.values[row * x.width + column]));
-            if let Some(inner) = winsorised_unit(&values).or(spanning(low, high)) {
-                inputs.push(Feature {
-                    column,
-                    inner,
-                    reach: LINEAR_REACH,
-                    outer: Affine::IDENTITY,
-                });
-                inputs.extend(logarithms.then(|| Feature::logarithmic(column, &values)).flatten());
-            }
-        }
-        Ok(Self { ranges, inputs })
+    /// With statistics from the first of the `rows`. With `logarithms`, a skewed value gives a second input.
+    pub fn of(
+        x: Matrix,
+        rows: &[usize],
+        ranges: Vec<[f64; 2]>,
+        readings: &[(usize, Reading)],
+        logarithms: bool,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let rows = &rows[..rows.len().min(SAMPLE)];
+        let nanos = 10.0 * (rows.len() * readings.len()) as f64;
+        let inputs = runtime.map(nanos, readings.len(), |index| {
+            let (column, reading) = readings[index];
+            let values = rows.iter().map(|&row| reading.of(x.at(row, column)));
+            let values = sorted(values.filter(|value| !value.is_nan()));
+            let plain = match reading {
+                Reading::Value => Warp::plain(&values, ranges[column]),
+                // One unit for all levels, so that their effects can be compared.
+                _ => Some(Warp::linear(Affine { gain: 0.5, shift: Extent::of(&values).mean })),
+            };
+            let logarithm =
+                plain.filter(|_| logarithms).and_then(|_| Warp::logarithmic(&values, SKEW));
+            Ok([plain, logarithm].map(|warp| Some(Feature { column, reading, warp: warp? })))
+        })?;
+        Ok(Self { ranges, inputs: inputs.into_iter().flatten().flatten().collect() })
     }
 
     /// Gives every input this standard deviation instead of one.
     pub fn with_spread(mut self, spread: f64) -> Self {
-        self.inputs.iter_mut().for_each(|input| input.outer.gain /= spread);
+        self.inputs.iter_mut().for_each(|input| input.warp.outer.gain /= spread);
         self
+    }
+
+    /// The column of an input that marks a level of its category.
+    pub fn category_of(&self, input: usize) -> Option<usize> {
+        self.inputs
+            .get(input)
+            .filter(|input| matches!(input.reading, Reading::Level(_)))
+            .map(|input| input.column)
     }
 
     pub fn count(&self) -> usize {
         self.inputs.len()
     }
 
-    /// The inputs at the rows `row(0..count)` of `x`, followed by `spare` columns of zeros.
+    /// The inputs at some `rows` of `x`, followed by `spare` columns of zeros.
     pub fn table(
         &self,
-        x: Rows,
-        count: usize,
-        row: impl Fn(usize) -> usize + Sync,
+        x: Matrix,
+        rows: &[usize],
         spare: usize,
         runtime: &Runtime,
     ) -> Result<Columns> {
-        let mut table = Columns::zeros(count, self.count() + spare);
-        table.fill(self.count(), 3.0, runtime, |j, rows, cells| {
-            let input = &self.inputs[j];
-            let [low, high] = self.ranges[input.column].map(|end| input.of(end));
-            for (cell, at) in cells.iter_mut().zip(rows) {
-                let value = input.of(x.values[row(at) * x.width + input.column]);
-                *cell = value.max(low - OVERHANG).min(high + OVERHANG);
+        let mut table = Columns::zeros(rows.len(), self.count() + spare);
+        table.fill(self.count(), 3.0, runtime, |j, places, cells| {
+            let Feature { column, reading, warp } = self.inputs[j];
+            let values = rows[places].iter().map(|&row| reading.of(x.at(row, column)));
+            if reading != Reading::Value {
+                let [absent, present] = [0.0, 1.0].map(|value| warp.of(value));
+                cells
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(cell, value)| *cell = if value > 0.0 { present } else { absent });
+                return;
+            }
+            let [low, high] = self.ranges[column].map(|end| warp.of(end));
+            for (cell, value) in cells.iter_mut().zip(values).filter(|(_, value)| !value.is_nan()) {
+                *cell = warp.of(value).max(low - OVERHANG).min(high + OVERHANG);
             }
         })?;
         Ok(table)
     }
 
-    /// Has `fill` write one result for each row of `x`, a table of inputs at a time.
+    /// Has `fill` write one result for each row of `x`, some rows at a time.
     pub fn map_rows<T: Clone + Default + Send>(
         &self,
-        x: Rows,
-        spare: usize,
+        x: Matrix,
         nanos_per_row: f64,
         runtime: &Runtime,
-        fill: impl Fn(Columns, usize, &mut [T]) -> Result<()> + Sync,
+        fill: impl Fn(&[usize], &mut [T]) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let features = self.ranges.len();
         ensure!(x.width == features, "X has {} features, but the band has {features}", x.width);
@@ -196,8 +204,7 @@ impl Features {
         let mut results = vec![T::default(); x.count()];
         let nanos = x.count() as f64 * (nanos_per_row + 3.0 * self.count() as f64);
         runtime.for_each(nanos, results.chunks_mut(CHUNK).enumerate(), |(index, results)| {
-            let first = index * CHUNK;
-            fill(self.table(x, results.len(), |at| first + at, spare, runtime)?, first, results)
+            fill(&Vec::from_iter((index * CHUNK..).take(results.len())), results)
         })?;
         Ok(results)
     }

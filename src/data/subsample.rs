@@ -5,6 +5,8 @@ use super::recording::Recording;
 use super::units::Extent;
 use crate::simd::all_finite;
 
+/// A table's statistics come from at most this many rows.
+pub const SAMPLE: usize = 4096;
 /// More samples than this add nothing to a scale.
 const ENOUGH: usize = 1 << 14;
 /// A row with under this share of the typical weight is light.

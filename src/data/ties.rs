@@ -3,14 +3,21 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::SplitMix64;
 
-use super::features::SAMPLE;
-use super::order::sorted;
-use super::subsample::representatives;
+use super::order::{central_range, sorted};
+use super::subsample::{SAMPLE, representatives};
 
 /// At least this share of the other responses lie on one side of a floor or a ceiling.
 const ONE_SIDED: f64 = 0.7;
 /// Fewer other responses than this are strays from a constant, which is no pile.
 const MIN_OTHERS: usize = 5;
+/// The fewest responses in a heap, and the fewest values among those that heap.
+const HEAP: usize = 5;
+/// Normal responses are rounded to this many half interquartile ranges, times their share of tied
+/// pairs. That counts where it is `HEAPED` times the step that they show.
+const STEP_OF_PAIRS: f64 = 5.26;
+const HEAPED: f64 = 1.5;
+/// The steps of a rounded response that are no sign of an outlier.
+const TIED_STEPS: f64 = 1.5;
 
 #[derive(Clone, Copy, Default)]
 pub struct Ties {
@@ -19,8 +26,9 @@ pub struct Ties {
     pub pile: Option<Pile>,
     /// Whether most responses are whole numbers, and not negative.
     pub are_counts: bool,
-    /// Whether any two are equal.
+    /// Whether any two are equal, and whether a tenth are, outside the largest run.
     pub are_any: bool,
+    pub are_common: bool,
     seed: u64,
 }
 
@@ -58,9 +66,32 @@ impl Ties {
                 share: run.len() as f64 / count as f64,
             })
         });
+        let are_common = 10 * (tied - runs.iter().map(|run| run.len()).max().unwrap_or(0)) > count;
         let whole = responses.iter().filter(|&&y| y >= 0.0 && (y as u64) as f64 == y).count();
         let step = if is_rounded { step } else { 0.0 };
-        Self { step, pile, are_counts: 4 * whole >= 3 * count, are_any: tied > 0, seed }
+        Self { step, pile, are_counts: 4 * whole >= 3 * count, are_any: tied > 0, are_common, seed }
+    }
+
+    /// The same, for responses among which there are no copies. If those heap on some values, as
+    /// prices and brackets do, they count as rounded to the step that would tie as many pairs.
+    pub fn of_distinct(responses: &[f64], seed: u64) -> Self {
+        let mut ties = Self::of(responses, seed);
+        let limit = ties.pile.filter(|pile| pile.side != 0.0).map(|pile| pile.value);
+        let others = Vec::from_iter(responses.iter().copied().filter(|&y| Some(y) != limit));
+        let runs = Vec::from_iter(others.chunk_by(|a, b| a == b).map(<[f64]>::len));
+        let tied: usize = runs.iter().filter(|&&run| run >= HEAP).sum();
+        if 4 * tied > 3 * others.len() && runs.len() >= HEAP {
+            let pairs: f64 =
+                runs.iter().map(|&run| (run as f64 / others.len() as f64).powi(2)).sum();
+            let step = STEP_OF_PAIRS * pairs * central_range(&others);
+            if step > HEAPED * ties.step {
+                let is_limit = |pile: &Pile| {
+                    responses[if pile.side > 0.0 { 0 } else { responses.len() - 1 }] == pile.value
+                };
+                (ties.step, ties.pile) = (step, ties.pile.filter(is_limit));
+            }
+        }
+        ties
     }
 
     /// Of the responses that have a weight, by a sample of them.
@@ -71,6 +102,16 @@ impl Ties {
 
     pub fn is_in_pile(&self, response: f64) -> bool {
         self.pile.is_some_and(|pile| pile.value == response)
+    }
+
+    /// Whether rows may share this response, and their features too, by chance.
+    pub fn may_coincide(&self, response: f64) -> bool {
+        self.step > 0.0 || self.is_in_pile(response)
+    }
+
+    /// A residual within this is regular, whatever the scale.
+    pub fn tolerance(&self) -> f64 {
+        TIED_STEPS * self.step
     }
 
     /// A number within a half of zero that is as good as random, but the same for a row each time.

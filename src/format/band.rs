@@ -1,33 +1,40 @@
-//! A fitted band in a model file, at format version 2. Never change these structs.
+//! A fitted band in a model file, at format version 3. Never change these structs.
 
+mod parts;
+
+use parts::{Inputs, Network, Tree, Unit, Warp, are_moderate, checked, read_forest, write_forest};
 use serde::{Deserialize, Serialize};
 
-use crate::data::{self, Affine};
-use crate::fit::band::{self, CoverageBand, LOG_SCALES, SPARE_COLUMNS};
-use crate::model::blocks::Mlp;
+use crate::fit::band::{self, CoverageBand, KNOTS, LOG_SCALES, MAX_PILES, SPARE_COLUMNS};
 use crate::noise::outliers::within;
 use crate::published::hu;
-use crate::{Error, Result, ensure, model};
+use crate::{Error, Result, ensure};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Band {
-    Coverage(Coverage),
-    Envelope(Envelope),
+    Coverage(Box<Coverage>),
+    Envelope(Box<Envelope>),
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Coverage {
     inputs: Inputs,
-    unit: Unit,
+    stand_ins: Vec<Vec<f64>>,
+    response: Warp,
     networks: Networks,
+    centre_trees: Vec<Tree>,
+    log_scale_trees: Vec<Tree>,
     log_scale_range: [f64; 2],
-    fences: [f64; 2],
+    shape: Shape,
+    piles: Vec<Pile>,
+    calibration: Calibration,
+    monotone: Option<Monotone>,
+    fences: Option<[f64; 2]>,
+    set_points: Vec<[f64; 2]>,
     tolerance: f64,
-    coverage: f64,
-    limits: Option<[f64; 2]>,
-    regular_rows: usize,
-    ladder: Vec<[f64; 3]>,
+    y_range: [f64; 2],
+    bounds_range: [f64; 2],
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,20 +42,41 @@ struct Networks {
     centre: Vec<Network>,
     log_scale: Vec<Network>,
     disagreement: f64,
+    log_scale_range: [f64; 2],
 }
 
 #[derive(Serialize, Deserialize)]
-struct Network {
-    hidden: usize,
-    inputs: Vec<usize>,
-    linear: Vec<usize>,
-    params: Vec<f64>,
+struct Shape {
+    knots: [f64; KNOTS],
+    trees: Vec<Tree>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Pile {
+    value: f64,
+    network: Network,
+    trees: Vec<Tree>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Calibration {
+    coverage: f64,
+    limits: Option<[f64; 2]>,
+    regular_rows: usize,
+    ladder: Vec<[f64; 3]>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Monotone {
+    shape: Shape,
+    calibration: Calibration,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Envelope {
     inputs: Inputs,
     unit: Unit,
+    trend: Network,
     hidden: usize,
     bounds: [Bound; 2],
 }
@@ -59,108 +87,83 @@ struct Bound {
     range: [f64; 2],
 }
 
-#[derive(Serialize, Deserialize)]
-struct Inputs {
-    ranges: Vec<[f64; 2]>,
-    inputs: Vec<Input>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Input {
-    feature: usize,
-    inner: Unit,
-    reach: f64,
-    outer: Unit,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Unit {
-    origin: f64,
-    size: f64,
-}
-
-impl From<Affine> for Unit {
-    fn from(unit: Affine) -> Self {
-        Self { origin: unit.shift, size: unit.gain }
+impl From<&band::Shape> for Shape {
+    fn from(shape: &band::Shape) -> Self {
+        Self { knots: shape.pooled, trees: write_forest(&shape.forest) }
     }
 }
 
-impl Unit {
-    fn read(self) -> Result<Affine> {
-        let unit = Affine { gain: self.size, shift: self.origin };
-        ensure!(unit.is_unit(), "a unit is not positive");
-        Ok(unit)
+impl Shape {
+    fn read(self, width: usize) -> Result<band::Shape> {
+        ensure!(self.knots.is_sorted() && are_moderate(&self.knots), "the knots are out of order");
+        Ok(band::Shape { pooled: self.knots, forest: read_forest(self.trees, width, KNOTS)? })
     }
 }
 
-impl From<&data::Features> for Inputs {
-    fn from(features: &data::Features) -> Self {
-        let input = |&data::Feature { column, inner, reach, outer }: &data::Feature| Input {
-            feature: column,
-            inner: inner.into(),
-            reach,
-            outer: outer.into(),
-        };
-        Self {
-            ranges: features.ranges.clone(),
-            inputs: features.inputs.iter().map(input).collect(),
-        }
+impl From<&band::Limits> for Calibration {
+    fn from(limits: &band::Limits) -> Self {
+        let band::Limits { coverage, own, rows, ladder } = limits.clone();
+        Self { coverage, limits: own, regular_rows: rows, ladder }
     }
 }
 
-impl Inputs {
-    fn read(self) -> Result<data::Features> {
-        let Self { ranges, inputs } = self;
-        ensure!(ranges.iter().all(|[low, high]| low <= high), "a feature's range is reversed");
-        let read = |Input { feature, inner, reach, outer }| {
-            ensure!(
-                feature < ranges.len() && reach >= 0.0,
-                "an input has an unknown feature or reach"
-            );
-            Ok(data::Feature { column: feature, inner: inner.read()?, reach, outer: outer.read()? })
-        };
-        Ok(data::Features { inputs: inputs.into_iter().map(read).collect::<Result<_>>()?, ranges })
+fn is_interval(pair: &[f64]) -> bool {
+    pair[0] <= pair[1] && are_moderate(pair)
+}
+
+impl Calibration {
+    fn read(self) -> Result<band::Limits> {
+        let Self { coverage, limits, regular_rows, ladder } = self;
+        ensure!(
+            is_interval(&limits.unwrap_or_default())
+                && ladder.iter().all(|rung| is_interval(&rung[1..]))
+                && ladder.is_sorted_by_key(|rung| rung[0])
+                && 0.0 < coverage
+                && coverage < 1.0,
+            "the coverage or a pair of limits is out of range"
+        );
+        Ok(band::Limits { coverage, own: limits, rows: regular_rows, ladder })
     }
-}
-
-/// Whether no sum of these weights times standard inputs can overflow.
-fn are_moderate(weights: &[f64]) -> bool {
-    weights.iter().all(|weight| weight.abs() < 1e100)
-}
-
-fn checked(network: model::Network, columns: usize) -> Result<model::Network> {
-    let model::Network { mlp, inputs, linear, params } = &network;
-    ensure!(
-        inputs.iter().chain(linear).all(|&column| column < columns)
-            && are_moderate(params)
-            && mlp.hidden < params.len()
-            && params.len() == mlp.output_layer(inputs.len()) + mlp.hidden + 1 + linear.len(),
-        "a network's weights do not match its size and inputs"
-    );
-    Ok(network)
 }
 
 impl From<&CoverageBand> for Band {
     fn from(band: &CoverageBand) -> Self {
-        let network = |network: &model::Network| {
-            let model::Network { mlp, inputs, linear, params } = network.clone();
-            Network { hidden: mlp.hidden, inputs, linear, params }
-        };
-        let band::Networks { centre, log_scale, disagreement } = &band.networks;
+        let model = &band.model;
+        let band::Networks { centre, log_scale, disagreement, log_scale_range } = &model.networks;
         let [centre, log_scale] =
-            [centre, log_scale].map(|each| each.iter().map(network).collect());
-        Self::Coverage(Coverage {
-            inputs: (&band.features).into(),
-            unit: band.unit.into(),
-            networks: Networks { centre, log_scale, disagreement: *disagreement },
-            log_scale_range: band.log_scale_range,
+            [centre, log_scale].map(|each| each.iter().map(Network::from).collect());
+        let pile = |band::Pile { value, network, forest }: &band::Pile| Pile {
+            value: *value,
+            network: network.into(),
+            trees: write_forest(forest),
+        };
+        let monotone = |band::Monotone { shape, limits }: &band::Monotone| Monotone {
+            shape: shape.into(),
+            calibration: limits.into(),
+        };
+        Self::Coverage(Box::new(Coverage {
+            inputs: (&model.features).into(),
+            stand_ins: band.stand_ins.clone(),
+            response: model.response.into(),
+            networks: Networks {
+                centre,
+                log_scale,
+                disagreement: *disagreement,
+                log_scale_range: *log_scale_range,
+            },
+            centre_trees: write_forest(&model.forests[0]),
+            log_scale_trees: write_forest(&model.forests[1]),
+            log_scale_range: model.log_scale_range,
+            shape: (&model.shape).into(),
+            piles: model.piles.iter().map(pile).collect(),
+            calibration: (&model.limits).into(),
+            monotone: band.monotone.as_ref().map(monotone),
             fences: band.fences,
+            set_points: band.set_points.clone(),
             tolerance: band.tolerance,
-            coverage: band.coverage,
-            limits: band.limits,
-            regular_rows: band.regular_rows,
-            ladder: band.ladder.clone(),
-        })
+            y_range: band.y_range,
+            bounds_range: band.bounds_range,
+        }))
     }
 }
 
@@ -168,41 +171,71 @@ impl TryFrom<Coverage> for CoverageBand {
     type Error = Error;
 
     fn try_from(saved: Coverage) -> Result<Self> {
-        let Coverage { log_scale_range, fences, tolerance, coverage, limits, regular_rows, .. } =
-            saved;
-        let (features, Networks { centre, log_scale, disagreement }) =
-            (saved.inputs.read()?, saved.networks);
+        let Coverage {
+            stand_ins, log_scale_range, fences, tolerance, y_range, bounds_range, ..
+        } = saved;
+        let Networks { centre, log_scale, disagreement, log_scale_range: network_range } =
+            saved.networks;
+        let features = saved.inputs.read()?;
+        let (width, columns) = (features.ranges.len(), features.count() + SPARE_COLUMNS);
         ensure!(!centre.is_empty() && !log_scale.is_empty(), "a network is missing");
         ensure!(disagreement > 0.0, "the networks' disagreement is not positive");
-        let pairs = [fences, limits.unwrap_or_default(), log_scale_range];
         ensure!(
-            pairs.iter().all(|pair| pair[0] <= pair[1] && are_moderate(pair))
-                && saved.ladder.iter().all(|rung| rung[1] <= rung[2] && are_moderate(rung))
-                && saved.ladder.is_sorted_by_key(|rung| rung[0])
-                && 0.0 < coverage
-                && coverage < 1.0
-                && log_scale_range.iter().all(|&value| within(LOG_SCALES, value)),
-            "the coverage or a pair of limits is out of range"
+            stand_ins.len() == width && saved.piles.len() <= MAX_PILES,
+            "there are too many or too few stand-ins or piles"
         );
-        let read = |Network { hidden, inputs, linear, params }| {
-            let network = model::Network { mlp: Mlp::tanh(hidden), inputs, linear, params };
-            checked(network, features.count() + SPARE_COLUMNS)
+        ensure!(
+            [fences.unwrap_or_default(), log_scale_range, network_range]
+                .iter()
+                .all(|pair| is_interval(pair))
+                && [y_range, bounds_range].iter().all(|range| range[0] <= range[1])
+                && log_scale_range.iter().all(|&value| within(LOG_SCALES, value)),
+            "a pair of limits is out of range"
+        );
+        let [centre, log_scale] = [centre, log_scale].map(|each| {
+            each.into_iter().map(|network| network.read(columns)).collect::<Result<_>>()
+        });
+        let pile = |Pile { value, network, trees }| {
+            Ok(band::Pile {
+                value,
+                network: network.read(columns)?,
+                forest: read_forest(trees, width, 1)?,
+            })
         };
-        let [centre, log_scale] =
-            [centre, log_scale].map(|each| each.into_iter().map(read).collect::<Result<_>>());
-        let networks = band::Networks { centre: centre?, log_scale: log_scale?, disagreement };
-        let unit = saved.unit.read()?;
-        Ok(Self {
+        let monotone = |Monotone { shape, calibration }| {
+            Ok::<_, Error>(band::Monotone {
+                shape: shape.read(width)?,
+                limits: calibration.read()?,
+            })
+        };
+        let model = band::Model {
             features,
-            unit,
-            networks,
+            response: saved.response.read()?,
+            networks: band::Networks {
+                centre: centre?,
+                log_scale: log_scale?,
+                disagreement,
+                log_scale_range: network_range,
+            },
+            forests: [
+                read_forest(saved.centre_trees, width, 1)?,
+                read_forest(saved.log_scale_trees, width, 1)?,
+            ],
             log_scale_range,
+            shape: saved.shape.read(width)?,
+            piles: saved.piles.into_iter().map(pile).collect::<Result<_>>()?,
+            limits: saved.calibration.read()?,
+        };
+        let monotone = saved.monotone.map(monotone).transpose()?;
+        Ok(Self {
+            model,
+            monotone,
             fences,
+            set_points: saved.set_points,
             tolerance,
-            coverage,
-            limits,
-            regular_rows,
-            ladder: saved.ladder,
+            y_range,
+            bounds_range,
+            stand_ins,
         })
     }
 }
@@ -211,12 +244,13 @@ impl From<&hu::Envelope> for Band {
     fn from(band: &hu::Envelope) -> Self {
         let bound =
             |bound: &hu::Bound| Bound { weights: bound.network.params.clone(), range: bound.range };
-        Self::Envelope(Envelope {
+        Self::Envelope(Box::new(Envelope {
             inputs: (&band.features).into(),
             unit: band.unit.into(),
+            trend: (&band.trend).into(),
             hidden: band.bounds[0].network.mlp.hidden,
             bounds: band.bounds.each_ref().map(bound),
-        })
+        }))
     }
 }
 
@@ -230,6 +264,7 @@ impl TryFrom<Envelope> for hu::Envelope {
             let bound = hu::Bound::new(saved.hidden, features.count(), weights, range);
             Ok(hu::Bound { network: checked(bound.network, features.count())?, range })
         });
-        Ok(Self { bounds: [below?, above?], unit: saved.unit.read()?, features })
+        let trend = saved.trend.read(features.count())?;
+        Ok(Self { bounds: [below?, above?], unit: saved.unit.read()?, trend, features })
     }
 }

@@ -14,6 +14,7 @@ mod node;
 mod sensitivity;
 mod simulator;
 mod system;
+pub mod trees;
 mod units;
 
 pub use blocks::Block;

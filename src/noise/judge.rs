@@ -12,10 +12,8 @@ use crate::linalg::multiply;
 use crate::simd::sort::argsort;
 use crate::{Result, Runtime};
 
-/// A residual within this many steps of a rounded response is regular.
-const TIED_STEPS: f64 = 1.5;
 /// A step of this many scales makes a response coarse.
-const COARSE: f64 = 0.25;
+pub const COARSE: f64 = 0.25;
 /// A pile is regular if this share of it is within the fences. Then only those of its rows are
 /// outliers that lie twice as far out.
 const PILE_WITHIN: f64 = 1.0 / 3.0;
@@ -170,7 +168,7 @@ impl<'a> Judge<'a> {
             // Small counts have a long upper tail.
             let skew = if noise.variation.law == Law::Poisson { count.min(error) } else { 0.0 };
             !within(bulk.fences, (error - skew.max(0.0)) * gain)
-                && error.abs() > TIED_STEPS * errors.ties.step * count
+                && error.abs() > errors.ties.tolerance() * count
                 && evidence.weights[row] > 0.0
         };
         errors.plain.iter().enumerate().map(is_outlier).collect()

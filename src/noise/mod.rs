@@ -14,6 +14,7 @@ mod variation;
 
 pub use colour::{autocovariances, autoregression, coloured, has_pattern};
 pub use evidence::{Evidence, Residuals, Source, beyond_rounding};
+pub use judge::COARSE;
 pub use model::{Description, Noise};
 pub use scale::{THRESHOLD, active_scale, local_scales, location_and_scale, m_scale, scale};
 pub use variation::{Law, Variation};

@@ -1,5 +1,6 @@
 //! The steps that every fit shares: multistart, descent, the refit without outliers, covariance.
 
+mod boost;
 mod covariance;
 mod damping;
 mod descent;
@@ -12,6 +13,7 @@ mod refit;
 mod sandwich;
 mod serial;
 
+pub use boost::{Boosting, Folds, Objective, boost};
 pub use covariance::{Uncertainty, error_scale};
 pub use damping::Damping;
 pub use descent::{Solver, Termination, is_within};

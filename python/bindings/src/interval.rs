@@ -1,21 +1,40 @@
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use steadfit::data::Rows;
-use steadfit::fit::band::CoverageBand;
+use pyo3::types::PyDict;
+use steadfit::data::Matrix;
+use steadfit::fit::band::{BandSettings, CoverageBand, Table};
 use steadfit::format;
 use steadfit::published::hu::{Envelope, EnvelopeSettings};
 
 use crate::boundary::{detached, elements, to_python};
 use crate::search::settings::ga_settings;
 
-fn rows<'a>(x: &'a PyReadonlyArray2<f64>) -> PyResult<Rows<'a>> {
-    Ok(Rows { values: elements(x)?, width: x.shape()[1] })
+/// An array, or the values, row starts, columns and width of compressed sparse rows.
+#[derive(FromPyObject)]
+enum Features<'py> {
+    Dense(PyReadonlyArray2<'py, f64>),
+    Sparse(
+        PyReadonlyArray1<'py, f64>,
+        PyReadonlyArray1<'py, usize>,
+        PyReadonlyArray1<'py, u32>,
+        usize,
+    ),
+}
+
+fn rows<'a>(x: &'a Features) -> PyResult<Matrix<'a>> {
+    match x {
+        Features::Dense(x) => Ok(Matrix::dense(elements(x)?, x.shape()[1])),
+        Features::Sparse(values, starts, columns, width) => {
+            Matrix::sparse(elements(values)?, elements(starts)?, elements(columns)?, *width)
+                .map_err(to_python)
+        }
+    }
 }
 
 enum Kind {
-    Coverage(CoverageBand),
-    Envelope(Envelope),
+    Coverage(Box<CoverageBand>),
+    Envelope(Box<Envelope>),
 }
 
 /// Evaluates an expression with `band` bound to the band of either kind.
@@ -36,14 +55,18 @@ impl Band {
     #[new]
     fn new(json: &str) -> PyResult<Self> {
         let kind = match serde_json::from_str(json).map_err(json_error)? {
-            format::band::Band::Coverage(saved) => saved.try_into().map(Kind::Coverage),
-            format::band::Band::Envelope(saved) => saved.try_into().map(Kind::Envelope),
+            format::band::Band::Coverage(saved) => {
+                (*saved).try_into().map(|band| Kind::Coverage(Box::new(band)))
+            }
+            format::band::Band::Envelope(saved) => {
+                (*saved).try_into().map(|band| Kind::Envelope(Box::new(band)))
+            }
         };
         kind.map(Self).map_err(to_python)
     }
 
     fn to_json(&self) -> PyResult<String> {
-        serde_json::to_string(&on_either!(&self.0, band => format::band::Band::from(band)))
+        serde_json::to_string(&on_either!(&self.0, band => format::band::Band::from(&**band)))
             .map_err(json_error)
     }
 
@@ -53,21 +76,32 @@ impl Band {
 
     #[getter]
     fn ranges(&self) -> Vec<[f64; 2]> {
-        on_either!(&self.0, band => band.features.ranges.clone())
+        match &self.0 {
+            Kind::Coverage(band) => band.model.features.ranges.clone(),
+            Kind::Envelope(band) => band.features.ranges.clone(),
+        }
     }
 
-    /// That of the fit, unless it is an envelope.
-    #[getter]
-    fn coverage(&self) -> Option<f64> {
-        match &self.0 {
-            Kind::Coverage(band) => Some(band.coverage),
-            Kind::Envelope(_) => None,
-        }
+    /// What a summary says of a band with a stated coverage.
+    fn describe<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let Kind::Coverage(band) = &self.0 else { return Ok(None) };
+        let (model, fields) = (&band.model, PyDict::new(py));
+        fields.set_item("coverage", model.limits.coverage)?;
+        fields.set_item("rejects", band.fences.is_some())?;
+        fields.set_item("logarithmic", model.response.is_logarithmic())?;
+        fields.set_item("piles", Vec::from_iter(model.piles.iter().map(|pile| pile.value)))?;
+        fields.set_item("shape", !model.shape.forest.0.is_empty())?;
+        fields.set_item("range", band.bounds_range)?;
+        fields.set_item(
+            "guessed",
+            Vec::from_iter(band.stand_ins.iter().map(|values| !values.is_empty())),
+        )?;
+        Ok(Some(fields))
     }
 
     fn require_bounds(&self) -> PyResult<()> {
         match &self.0 {
-            Kind::Coverage(band) => band.limits_at(None).map(drop).map_err(to_python),
+            Kind::Coverage(band) => band.require_bounds().map_err(to_python),
             Kind::Envelope(_) => Ok(()),
         }
     }
@@ -76,7 +110,7 @@ impl Band {
     fn predict<'py>(
         &self,
         py: Python<'py>,
-        x: PyReadonlyArray2<f64>,
+        x: Features,
         coverage: Option<f64>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
@@ -91,7 +125,7 @@ impl Band {
     fn outliers<'py>(
         &self,
         py: Python<'py>,
-        x: PyReadonlyArray2<f64>,
+        x: Features,
         y: PyReadonlyArray1<f64>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray1<bool>>> {
@@ -110,42 +144,51 @@ fn json_error(error: serde_json::Error) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
+/// X, y, and the levels of each column's category, or zero.
+#[derive(FromPyObject)]
+struct Data<'py>(Features<'py>, PyReadonlyArray1<'py, f64>, Vec<usize>);
+
+/// The band, and whether its outliers look like a second population.
 #[pyfunction]
 fn fit_coverage(
-    py: Python,
-    x: PyReadonlyArray2<f64>,
-    y: PyReadonlyArray1<f64>,
-    coverage: f64,
+    data: Data,
+    weights: Option<PyReadonlyArray1<f64>>,
+    groups: Option<PyReadonlyArray1<usize>>,
+    settings: (f64, bool, [f64; 2], Vec<i8>),
     seed: u64,
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<Band> {
-    let (x, y) = (rows(&x)?, elements(&y)?);
-    detached(py, threads, progress.as_ref(), |runtime| {
-        CoverageBand::fit(x, y, coverage, seed, runtime)
+) -> PyResult<(Band, bool)> {
+    let (Data(x, y, levels), (coverage, reject, y_range, signs)) = (&data, settings);
+    let weights = weights.as_ref().map(elements).transpose()?;
+    let groups = groups.as_ref().map(elements).transpose()?;
+    let table = Table { x: rows(x)?, y: elements(y)?, levels, weights, groups };
+    let settings = BandSettings { coverage, reject, y_range, signs: &signs };
+    detached(y.py(), threads, progress.as_ref(), |runtime| {
+        CoverageBand::fit(table, settings, seed, runtime)
     })
-    .map(|band| Band(Kind::Coverage(band)))
+    .map(|(band, is_population)| (Band(Kind::Coverage(Box::new(band))), is_population))
 }
 
 #[pyfunction]
 fn fit_envelope(
-    x: PyReadonlyArray2<f64>,
-    y: PyReadonlyArray1<f64>,
+    data: Data,
     settings: (usize, f64, f64, f64, f64, usize),
     search: &Bound<PyAny>,
     seed: u64,
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Band> {
-    let (py, x, y) = (search.py(), rows(&x)?, elements(&y)?);
+    let levels = &data.2;
+    let (py, x, y) = (search.py(), rows(&data.0)?, elements(&data.1)?);
     let (hidden, omega, epsilon, cost_weight, reward_weight, restarts) = settings;
     let search = ga_settings(search)?;
     let settings =
         EnvelopeSettings { hidden, omega, epsilon, cost_weight, reward_weight, restarts, search };
     detached(py, threads, progress.as_ref(), |runtime| {
-        Envelope::fit(x, y, &settings, seed, runtime)
+        Envelope::fit(x, y, levels, &settings, seed, runtime)
     })
-    .map(|band| Band(Kind::Envelope(band)))
+    .map(|band| Band(Kind::Envelope(Box::new(band))))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

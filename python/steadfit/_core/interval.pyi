@@ -1,5 +1,8 @@
 from collections.abc import Callable
-from typing import Self, final
+from typing import Any, Self, final
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .._arrays import Flags, Floats
 
@@ -12,23 +15,22 @@ class Band:
     def to_json(self) -> str: ...
     @property
     def ranges(self) -> list[list[float]]: ...
-    @property
-    def coverage(self) -> float | None: ...
+    def describe(self) -> dict[str, Any] | None: ...
     def require_bounds(self) -> None: ...
-    def predict(self, x: Floats, coverage: float | None, threads: int | None) -> Floats: ...
-    def outliers(self, x: Floats, y: Floats, threads: int | None) -> Flags: ...
+    def predict(self, x: object, coverage: float | None, threads: int | None) -> Floats: ...
+    def outliers(self, x: object, y: Floats, threads: int | None) -> Flags: ...
 
 def fit_coverage(
-    x: Floats,
-    y: Floats,
-    coverage: float,
+    data: tuple[object, Floats, list[int]],
+    weights: Floats | None,
+    groups: NDArray[np.uintp] | None,
+    settings: tuple[float, bool, tuple[float, float], list[int]],
     seed: int,
     threads: int | None,
     progress: Callable[[float], None] | None,
-) -> Band: ...
+) -> tuple[Band, bool]: ...
 def fit_envelope(
-    x: Floats,
-    y: Floats,
+    data: tuple[object, Floats, list[int]],
     settings: tuple[int, float, float, float, float, int],
     search: object,
     seed: int,

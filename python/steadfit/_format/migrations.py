@@ -1,5 +1,6 @@
 """Brings the content of an older file up to the present schema, a version at a time."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,43 @@ def _from_1(kind: str, content: dict[str, Any]) -> None:
         fitted["band"]["coverage"]["ladder"] = []
 
 
+def _from_2(kind: str, content: dict[str, Any]) -> None:
+    """A band took only numbers, none of them missing. It had no trees, piles, limits or trend."""
+    if kind not in ("IntervalRegressor", "EnvelopeRegressor"):
+        return
+    content["fitted"] |= {"categories": [], "notes": []}
+    (band,) = content["fitted"]["band"].values()
+    for each in band["inputs"]["inputs"]:
+        each |= {
+            "takes": "value",
+            "warp": {key: each.pop(key) for key in ("inner", "reach", "outer")},
+        }
+    if kind == "EnvelopeRegressor":
+        band["trend"] = {"hidden": 0, "inputs": [], "linear": [], "params": [0.0]}
+        return
+    content["settings"] |= {"reject_outliers": True, "y_range": None, "monotonic_cst": None}
+    unit, widest = band.pop("unit"), [-sys.float_info.max, sys.float_info.max]
+    band["networks"]["log_scale_range"] = band["log_scale_range"]
+    band |= {
+        "stand_ins": [np.linspace(*ends, 16).tolist() for ends in band["inputs"]["ranges"]],
+        "response": {"inner": unit, "reach": 1e9, "outer": {"origin": 0.0, "size": 1.0}},
+        "calibration": {
+            key: band.pop(key) for key in ("coverage", "limits", "regular_rows", "ladder")
+        },
+        "tolerance": band["tolerance"] * unit["size"],
+        "shape": {"knots": [0.0] * 7, "trees": []},
+        "centre_trees": [],
+        "log_scale_trees": [],
+        "piles": [],
+        "set_points": [],
+        "monotone": None,
+        "y_range": widest,
+        "bounds_range": widest,
+    }
+
+
 #: For each older version, what turns its content into that of the next.
-_STEPS = {1: _from_1}
+_STEPS = {1: _from_1, 2: _from_2}
 
 
 def migrate(kind: str, content: dict[str, Any], version: int) -> None:

@@ -4,7 +4,7 @@ import math
 
 from .fields import Exactly, Field, Length, ListOf, Mask, Numbers, OrNull, Record
 
-VERSION = 2
+VERSION = 3
 
 _TEXT = Exactly(str)
 _POSITIVE = Numbers(low=math.ulp(0))
@@ -53,7 +53,12 @@ def _estimator(settings: Record, **fitted: Field) -> Record:
         settings=settings,
         n_features=Length("features"),
         feature_names=OrNull(ListOf(_TEXT, "features")),
-        fitted=Record(**fitted, outliers=Mask("rows")),
+        fitted=Record(
+            categories=ListOf(Record(column=Field(), levels=ListOf(_TEXT), shares=Numbers(None))),
+            **fitted,
+            notes=ListOf(_TEXT),
+            outliers=Mask("rows"),
+        ),
     )
 
 
@@ -61,13 +66,11 @@ SCHEMAS = {
     "Fit": _FIT,
     "RankRegressor": _estimator(
         _settings("scores high_breakdown random_state n_jobs"),
-        categories=ListOf(Record(column=Field(), levels=ListOf(_TEXT), shares=Numbers(None))),
         params=Numbers("terms"),
         stderr=Numbers("terms", finite=False, low=0),
         correlation=Numbers("terms", "terms", low=-1, high=1),
         freedom=Field(),
         noise=OrNull(_NOISE),
-        notes=ListOf(_TEXT),
         weights=OrNull(Numbers("rows", low=0)),
         tau=Numbers(low=0),
         dispersion=Numbers(low=0),
@@ -75,7 +78,8 @@ SCHEMAS = {
     ),
     # The core writes and checks what a band holds.
     "IntervalRegressor": _estimator(
-        _settings("coverage random_state n_jobs"), band=Record(coverage=Field())
+        _settings("coverage reject_outliers y_range monotonic_cst random_state n_jobs"),
+        band=Record(coverage=Field()),
     ),
     "EnvelopeRegressor": _estimator(
         _settings(

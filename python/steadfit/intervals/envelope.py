@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any, Self
 
-from .._arrays import Floats
-from .._core.interval import Band, fit_envelope
+from .._core.interval import fit_envelope
+from .._display import progress_bar
 from .._settings import Seed, one_of, real_number, whole_number
 from ..optimize import GA
-from .base import BandEstimator, Progress
+from .base import BandEstimator
 
 
 class EnvelopeRegressor(BandEstimator):
@@ -94,9 +94,12 @@ class EnvelopeRegressor(BandEstimator):
             whole_number(self.restarts, "restarts", 0, 1000),
         )
 
-    def _fit_band(self, X: Floats, y: Floats, progress: Progress) -> Band:
-        settings, search = self._checked_settings(), self.search or GA()
-        return fit_envelope(X, y, settings, search, self._seed(), self._threads(), progress)
+    def _fit(self, X: Any, y: Any) -> None:
+        settings, search, threads = self._checked_settings(), self.search or GA(), self._threads()
+        data = self._training_data(X, y)
+        with progress_bar(type(self).__name__) as progress:
+            band = fit_envelope(data, settings, search, self._seed(), threads, progress)
+        self._adopt(band, band.outliers(*data[:2], threads), [])
 
     def _saved_settings(self) -> dict[str, Any]:
         self._checked_settings()

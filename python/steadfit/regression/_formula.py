@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .._arrays import Floats, as_floats
-from .._frames import columns_of
+from .._frames import are_times, columns_of
 from .._labels import is_frame, name_of
 
 Function = Callable[..., Any]
@@ -23,19 +23,12 @@ def as_predictors(x: Any, manner: Manner = "floats") -> Any:
     if isinstance(x, list) and x and isinstance(x[0], datetime.date | np.datetime64):
         x = np.array(x, dtype="datetime64")
     kind = getattr(getattr(x, "dtype", None), "kind", "f")
-    if kind in "Vc" or not (is_sequence or hasattr(x, "__array__")) or _are_times(x):
+    if kind in "Vc" or not (is_sequence or hasattr(x, "__array__")) or are_times(x):
         return x
     array = as_floats(x, "x").copy()
     # A function that wrote to x would spoil every later call.
     array.flags.writeable = False
     return array
-
-
-def _are_times(x: Any) -> bool:
-    dtype = getattr(x, "dtype", "")
-    if isinstance(dtype, np.dtype):
-        return dtype.kind in "Mm"
-    return str(dtype).lower().startswith(("date", "timedelta", "duration"))
 
 
 def _widened(frame: Any, kind: type) -> Any:
@@ -58,7 +51,7 @@ def numeric_columns(x: Any, size: int) -> dict[str, Floats]:
     columns = {}
     for name, column in named.items():
         values = np.ravel(column)
-        if _are_times(column):
+        if are_times(column):
             values = (values - values[:1]).astype("timedelta64[ns]") / np.timedelta64(1, "s")
         if values.dtype.kind in "fiub" and len(values) == size:
             columns[name] = np.where(np.isfinite(values), values, 0.0).astype(float, copy=False)

@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._arrays import Floats
 from .._core.regression import SCORES, dispersion, fit_rank
 from .._estimates import Estimates, Terms, covariance_of
-from .._estimators import Estimator, checked_weights
-from .._frames import Category, find_categories, term_names
-from .._labels import is_frame, name_of
+from .._estimators import Estimator, as_dense, checked_weights
+from .._frames import restored_categories, term_names
+from .._labels import name_of
 from .._noise import Noise
 from .._report import as_label, draw_residuals, draw_samples, new_figure, summary_of, warn
 from .._settings import one_of, whole_number
@@ -114,9 +114,7 @@ class RankRegressor(Estimates, Estimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> None:
         self._read_settings()
-        self._categories = []
-        if is_frame(X):
-            self._categories = find_categories(X, checked_weights(sample_weight, len(X)))
+        self._find_categories(X, sample_weight)
         X, y = self._checked_pairs(X, y, reset=True)
         weights = checked_weights(sample_weight, len(y))
         seed = self._seed() if self._trimmed else None
@@ -137,6 +135,10 @@ class RankRegressor(Estimates, Estimator):
         noise = Noise._found(fit["noise"], names)
         self._adopt(fit | {"noise": noise, "notes": notes, "weights": weights})
         warn(notes)
+
+    def _checked_pairs(self, X: Any, y: Any, *, reset: bool) -> tuple[Floats, Floats]:
+        X, y = super()._checked_pairs(X, y, reset=reset)
+        return as_dense(X), y
 
     def predict(self, X: Any) -> Floats:
         """The fitted line's value at each row of `X`."""
@@ -343,11 +345,7 @@ class RankRegressor(Estimates, Estimator):
 
     def _restore_fit(self, fitted: dict[str, Any]) -> None:
         self._read_settings()
-        self._categories = [Category(**each) for each in fitted["categories"]]
-        for column, levels, shares in self._categories:
-            whole_number(column, "a category's column", 0, self.n_features_in_ - 1)
-            if len(levels) != len(shares):
-                raise ValueError("a category needs one share for each level")
+        self._categories = restored_categories(fitted["categories"], self.n_features_in_)
         terms = self.n_features_in_ + sum(len(each.levels) - 2 for each in self._categories)
         if len(fitted["params"]) != terms + 1:
             raise ValueError("params needs one entry for the intercept and for each column")

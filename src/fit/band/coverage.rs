@@ -1,109 +1,209 @@
-//! Fitting a band with a stated coverage: a robust pilot, fences, a refit, and calibration.
+//! Fitting a band with a stated coverage: the loose rows, then the piles, then any order.
 
-use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::calibration::{conformal_limits, ladder};
-use super::ensemble::cross_fit;
-use super::fitted::{CoverageBand, Networks, SPARE_COLUMNS};
-use super::grow::affordable_rows;
-use super::pilot::Pilot;
-use super::sample::Sample;
+use super::fitted::CoverageBand;
+use super::inputs::survey;
+use super::loose::{Loose, fit_loose};
+use super::monotone::Monotone;
+use super::piles::{Pile, part_from_piles};
+use super::population::forms_a_population;
+use super::rows::{Rows, Table};
+use super::sample::Population;
 use super::tuning::*;
-use crate::data::{Affine, Features, Rows, SAMPLE, Ties, sorted, to_grid};
+use crate::data::{Matrix, Ties, range};
 use crate::model::kernel::Generator;
-use crate::noise::outliers::flagging_fences;
-use crate::{Result, Runtime, ensure, require_memory};
+use crate::{Result, Runtime, ensure};
+
+#[derive(Clone, Copy)]
+pub struct BandSettings<'a> {
+    pub coverage: f64,
+    pub reject: bool,
+    pub y_range: [f64; 2],
+    /// For each column, 1 or -1 if the band may not fall or rise along it, and else 0.
+    pub signs: &'a [i8],
+}
 
 impl CoverageBand {
-    pub fn fit(x: Rows, y: &[f64], coverage: f64, seed: u64, runtime: &Runtime) -> Result<Self> {
-        x.check_for_training(y)?;
-        ensure!(0.0 < coverage && coverage < 1.0, "coverage must be above 0 and below 1");
+    /// With whether its outliers look like a second population.
+    pub fn fit(
+        table: Table,
+        settings: BandSettings,
+        seed: u64,
+        runtime: &Runtime,
+    ) -> Result<(Self, bool)> {
+        let BandSettings { coverage, reject, y_range, signs } = settings;
+        check(table, settings)?;
+        lap("");
         let mut rng = Generator::seed_from_u64(seed);
-        let enough =
-            (MAX_VALUES / x.width).min(ENOUGH_ROWS).max((TAIL_ROWS / (1.0 - coverage)) as usize);
-        require_memory(y.len() + enough.min(y.len()) * (6 * x.width + 64))?;
-        let mut order = Vec::from_iter(0..y.len());
-        let (order, _) = order.partial_shuffle(&mut rng, enough.min(y.len()));
-        let features = Features::of(x, order, true, runtime)?;
-        let responses = sorted(order.iter().take(SAMPLE).map(|&row| y[row]));
-        let unit = Affine::of_quartiles(&responses);
-        let mut ties =
-            Ties::of(&Vec::from_iter(responses.iter().map(|&y| to_grid(unit, y))), rng.random());
-        // The blur spreads a rounded pile too.
-        ties.pile = ties.pile.filter(|_| ties.step == 0.0);
-        let sample = |count: usize| {
-            let rows = &order[..count];
-            let y = rows.iter().map(|&row| to_grid(unit, y[row]) + ties.blur(row)).collect();
-            let table = features.table(x, count, |at| rows[at], SPARE_COLUMNS, runtime)?;
-            Ok(Sample::new(table, y, ties, runtime))
+        let rows = Rows::draw(table, y_range, coverage, &mut rng, runtime)?;
+        let (features, stand_ins) = survey(table, &rows, runtime)?;
+        let all = Population {
+            table,
+            features: &features,
+            rows: &rows,
+            ties: Ties::default(),
+            reject,
+            runtime,
         };
-
-        let (mut stage, pilot) = grow_in_stages(order.len(), sample, &mut rng)?;
-        // Each determined parameter, and each input that might have been chosen, makes the
-        // residuals of the training rows smaller than those of new rows.
-        let choices = features.count().min(MAX_SLOPES) as f64;
-        let spent = pilot.centre.effective() + pilot.log_scale.effective() + choices;
-        let optimism = spent / order.len() as f64;
-        let products = order.len() * pilot.centre.network.params.len().pow(2);
-        let correctable = CORRECTABLE_OPTIMISM[usize::from(products > COSTLY_PRODUCTS)];
-        let (networks, inflation) = if stage.rows() == order.len() && optimism > correctable {
-            (cross_fit(&mut stage, &pilot, &mut rng)?, 1.0)
-        } else {
-            if stage.rows() < order.len() {
-                stage = sample(order.len())?;
-                pilot.apply_to(&mut stage)?;
-            }
-            let (centre, log_scale) = (vec![pilot.centre.network], vec![pilot.log_scale.network]);
-            (Networks { centre, log_scale, disagreement: 1.0 }, 1.0 / (1.0 - optimism.min(0.5)))
-        };
-
-        let log_scale_range = stage.log_scale_range;
-        let [low, high] = stage.flag()?.map(|fence| fence * inflation);
-        let scales = stage.scales();
-        let residual =
-            |&at: &usize| inflation * (to_grid(unit, y[order[at]]) - stage.centre[at]) / scales[at];
-        let regular = sorted(stage.regular.iter().map(residual));
-        let limits = conformal_limits(&regular, coverage);
-        // Rows between the two kinds of fence are flagged, and still count in the calibration.
-        let fences = flagging_fences([low, high], &regular, limits.unwrap_or_default());
-        let (regular_rows, tolerance) = (regular.len(), stage.tolerance());
-        Ok(Self {
-            features,
-            unit,
-            networks,
-            log_scale_range,
-            fences,
-            tolerance,
+        let (values, loose) = part_from_piles(all, &mut rng)?;
+        lap("survey");
+        let ties = loose.ties(rng.random());
+        let Loose { model, fences, set_points, regular, flagged, centres } = fit_loose(
+            Population { rows: &loose, ties, ..all },
             coverage,
-            limits,
-            regular_rows,
-            ladder: ladder(&regular, coverage),
-        })
+            !values.is_empty(),
+            &mut rng,
+        )?;
+        let mut band = Self {
+            model,
+            monotone: None,
+            fences,
+            set_points,
+            tolerance: ties.tolerance(),
+            y_range,
+            bounds_range: y_range,
+            stand_ins,
+        };
+
+        let mut is_kept = vec![true; table.y.len()];
+        flagged.iter().for_each(|&row| is_kept[row] = false);
+        for (index, &value) in values.iter().enumerate() {
+            let rest = rows.filter(|at| !values[..index].contains(&rows.y[at]));
+            band.add_pile(Population { rows: &rest, ..all }, value, &mut is_kept, &mut rng)?;
+        }
+        lap("piles");
+        let kept = rows.filter(|at| is_kept[rows.places[at]]);
+        band.model.limits.rows += kept.y.iter().filter(|y| values.contains(y)).count();
+        band.bounds_range = natural_range(&kept.y, y_range, band.model.response.is_logarithmic());
+        if signs.iter().any(|&sign| sign != 0) {
+            let honest = band.as_new_rows(table.x, &regular, &centres, &kept, runtime)?;
+            band.monotone =
+                Some(Monotone::fit(&band.model, table, &honest, signs, &mut rng, runtime)?);
+        }
+        let is_population = forms_a_population(&band, table.x, &rows, &is_kept, runtime)?;
+        lap("rest");
+        if knob("V", 0.0) > 0.0 {
+            let m = &band.model;
+            eprintln!(
+                "inputs {} log {} piles {:?} step {} nets {}x{} ({} params) scale {}x{} trees {} {} {} fences {:?} flagged {} sp {:?}",
+                m.features.count(),
+                m.response.is_logarithmic(),
+                values,
+                ties.step,
+                m.networks.centre.len(),
+                m.networks.centre[0].mlp.hidden,
+                m.networks.centre[0].params.len(),
+                m.networks.log_scale.len(),
+                m.networks.log_scale[0].params.len(),
+                m.forests[0].0.len(),
+                m.forests[1].0.len(),
+                m.shape.forest.0.len(),
+                band.fences,
+                flagged.len(),
+                band.set_points
+            );
+        }
+        Ok((band, is_population))
+    }
+
+    /// Fits a pile among the rows that are kept, and again if some of its own prove to be outliers.
+    fn add_pile(
+        &mut self,
+        population: Population,
+        value: f64,
+        is_kept: &mut [bool],
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let Population { table, rows, runtime, .. } = population;
+        let fit = |is_kept: &[bool], rng: &mut Generator| {
+            let kept = rows.filter(|at| is_kept[rows.places[at]]);
+            Pile::fit(Population { rows: &kept, ..population }, value, rng).map(|(pile, _)| pile)
+        };
+        self.model.piles.push(fit(is_kept, rng)?);
+        let (members, asked, mut strays) =
+            (rows.filter(|at| rows.y[at] == value).places, self.model.asked(), 0);
+        for places in members.chunks(CHUNK).filter(|_| self.fences.is_some()) {
+            runtime.check()?;
+            let local = self.model.at(table.x, places, &asked, runtime)?;
+            for (_, &row) in
+                places.iter().enumerate().filter(|&(at, _)| self.is_outlier(&local, at, value))
+            {
+                (is_kept[row], strays) = (false, strays + 1);
+            }
+        }
+        if strays as f64 > SETTLING.tolerance * rows.len() as f64 {
+            self.model.piles.pop();
+            self.model.piles.push(fit(is_kept, rng)?);
+        }
+        Ok(())
+    }
+
+    /// The `kept` rows with standard responses. The `loose` ones among them are moved as far from
+    /// the model's centre as they are from the `unseen` centres, of members that never saw them.
+    fn as_new_rows(
+        &self,
+        x: Matrix,
+        loose: &Rows,
+        unseen: &[f64],
+        kept: &Rows,
+        runtime: &Runtime,
+    ) -> Result<Rows> {
+        let (model, asked) = (&self.model, self.model.asked());
+        let mut rows = kept.filter(|at| model.piles.iter().any(|pile| pile.value == kept.y[at]));
+        rows.y.iter_mut().for_each(|y| *y = model.response.of(*y));
+        for (first, places) in (0..).step_by(CHUNK).zip(loose.places.chunks(CHUNK)) {
+            runtime.check()?;
+            let local = model.at(x, places, &asked, runtime)?;
+            let moved = |at: usize| {
+                model.response.of(loose.y[first + at]) - unseen[first + at] + local.centre[at]
+            };
+            rows.y.extend((0..places.len()).map(moved));
+        }
+        rows.places.extend(&loose.places);
+        rows.weights.extend(&loose.weights);
+        Ok(rows)
     }
 }
 
-/// Fits the pilot to ever more of the `available` rows, for as long as more would help.
-fn grow_in_stages<'a>(
-    available: usize,
-    sample: impl Fn(usize) -> Result<Sample<'a>>,
-    rng: &mut Generator,
-) -> Result<(Sample<'a>, Pilot)> {
-    let mut stage = sample(FIRST_ROWS.min(available))?;
-    let mut pilot = Pilot::start(&mut stage, rng)?;
-    loop {
-        let rows = stage.rows();
-        stage.runtime.report(0.2 + 0.2 * rows as f64 / available as f64);
-        pilot.refit(&mut stage, rng)?;
-        let more = (STAGE_GROWTH * rows)
-            .min(available)
-            .min(affordable_rows(pilot.centre.network.params.len()));
-        let ample = rows as f64 > ROWS_PER_PARAMETER * pilot.centre.effective();
-        if more <= rows || (rows > FIRST_ROWS && ample) {
-            return Ok((stage, pilot));
-        }
-        stage = sample(more)?;
-        pilot.apply_to(&mut stage)?;
-        stage.flag()?;
+fn check(table: Table, settings: BandSettings) -> Result<()> {
+    let (Table { x, y, levels, weights, groups }, rows) = (table, table.y.len());
+    x.check_for_training(y)?;
+    ensure!(
+        0.0 < settings.coverage && settings.coverage < 1.0,
+        "coverage must be above 0 and below 1"
+    );
+    ensure!(
+        levels.len() == x.width && settings.signs.len() == x.width,
+        "levels and signs need one entry for each feature"
+    );
+    ensure!(
+        weights.is_none_or(|weights| weights.len() == rows)
+            && groups.is_none_or(
+                |groups| groups.len() == rows && groups.iter().all(|&group| group < rows)
+            ),
+        "sample_weight and groups need one entry for each row"
+    );
+    Ok(())
+}
+
+/// The `given` range, drawn in to a floor or a ceiling that the `regular` responses pile up on.
+/// Zero is a floor more readily, and for any that span decades without passing it.
+fn natural_range(regular: &[f64], given: [f64; 2], is_logarithmic: bool) -> [f64; 2] {
+    let ends = range(regular);
+    let [low, high] = [0, 1].map(|side| {
+        let ties = regular.iter().filter(|&&y| y == ends[side]).count();
+        let least =
+            if ends[side] == 0.0 { 2 } else { (regular.len() / LIMIT_ONE_IN).max(LIMIT_ROWS) };
+        if ties >= least { ends[side] } else { given[side] }
+    });
+    if !is_logarithmic {
+        return [low, high];
     }
+    // Undoing a logarithm turns a small error at an odd row into a vast one.
+    let margin = LOG_MARGIN * (ends[1] - ends[0]);
+    [
+        low.max(if ends[0] >= 0.0 { 0.0 } else { f64::MIN }).max(ends[0] - margin),
+        high.min(ends[1] + margin),
+    ]
 }

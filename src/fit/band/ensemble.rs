@@ -1,108 +1,240 @@
-//! Cross-fitting, for networks that are large beside their rows. Each member of an ensemble
-//! leaves out one fold, so every row gets its centre and scale from members that never saw it.
+//! The final centre and scale: networks, and trees on top. Each member leaves out one fold, so every
+//! row gets its values from members that never saw it. Networks that are small beside their rows
+//! need no such care, and the pilot's serve.
 
 use rand::{RngExt, SeedableRng};
 
-use super::fitted::{Networks, mean, show_disagreement};
+use super::boosted::Booster;
 use super::likelihood::{Noise, Part};
+use super::networks::{Networks, mean, show_disagreement};
 use super::pilot::{Pilot, max_params};
 use super::sample::Sample;
 use super::train::{Trainer, TrainingSet};
 use super::tuning::*;
 use crate::Result;
-use crate::data::{quantile, sorted};
-use crate::linalg::padded;
+use crate::data::{SAMPLE, central_range, picked, quantile, sorted};
+use crate::linalg::{add_scaled, padded};
 use crate::model::Network;
 use crate::model::kernel::Generator;
+use crate::model::trees::Forest;
+use crate::noise::outliers::{heavy_tail, is_held};
 use crate::simd::Buffer;
+use crate::solve::Folds;
 
 /// The members, and for each partition the output at each row of the member that left it out.
 struct Ensemble {
     members: Vec<Network>,
     unseen: Vec<Buffer>,
+    /// What the mean of all gains on the mean of those, in squared error. Empty if they are one.
+    variances: Vec<f64>,
 }
 
-/// Leaves in `sample` the centres and scales that new rows like its own would get.
-pub fn cross_fit(sample: &mut Sample, pilot: &Pilot, rng: &mut Generator) -> Result<Networks> {
-    let (columns, mut hidden) = (sample.table.count, pilot.centre.network.mlp.hidden);
+/// How the networks are made from the pilot's.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// They train on this many first rows.
+    pub rows: usize,
+    /// The partitions into folds, of the centre and of the scale. With none, the pilot's serve.
+    pub partitions: [usize; 2],
+}
+
+/// The networks, the forests of the centre and of the log-scale, and the factor by which the errors
+/// of all members together are smaller than those of the few that left out a row. Leaves in `sample` the
+/// centres and scales that new rows like its own would get.
+pub fn cross_fit(
+    sample: &mut Sample,
+    pilot: &Pilot,
+    plan: Plan,
+    booster: &Booster,
+    rng: &mut Generator,
+) -> Result<(Networks, [Forest; 2], f64)> {
     let mut dofs = &DOFS[..];
-    let few_inputs = sample.inputs() <= FEW_INPUTS;
-    let from_pilot = few_inputs && hidden >= INTRICATE;
-    // An ensemble bears larger networks than the pilot, above all if that met its limit.
-    let at_limit = pilot.centre.network.params.len() * 3 / 2 > max_params(sample, Part::Centre);
-    hidden += if at_limit { hidden } else { hidden.min(2) };
-    if !few_inputs && INTERPOLATING * pilot.centre.effective() > sample.rows() as f64 {
+    if sample.inputs() > FEW_INPUTS
+        && INTERPOLATING * pilot.centre.effective() > sample.effective_rows()
+    {
         dofs = &DOFS[DOFS.len() - 1..];
         let level = sample.mean_log_scale();
         sample.log_scale.fill(level);
     }
-    let mut fit_centres = |sample: &mut Sample| {
-        let noise = sample.regular_noise(dofs);
-        Ensemble::fit(sample, Part::Centre, hidden, rng, |training, rng| {
-            if from_pilot {
-                let mut member = Trainer { noise, ..pilot.centre.clone() };
-                member.train(training, FEW_STEPS)?;
-                return Ok(member);
-            }
-            let wide = Noise { level: noise.level + 1.0, ..noise };
-            Trainer::new(0.0, wide, columns).grown_to(training, hidden, rng)
-        })
-    };
-    let mut centres = fit_centres(sample)?;
-    let trusted = sample.regular.clone();
-    sample.flag()?;
-    let exposed = trusted.iter().filter(|row| sample.regular.binary_search(row).is_err()).count();
-    if exposed as f64 > SETTLING.tolerance * sample.rows() as f64 {
-        // The pilot had hidden some outliers, and the members have learned from them.
-        centres = fit_centres(sample)?;
+    let mut fit_centre = |sample: &mut Sample| -> Result<_> {
+        let mut centres = Ensemble::of_centres(sample, pilot, plan, dofs, rng)?;
+        lap("centres");
+        let mut centre = mean(&centres.unseen);
+        sample.set(Part::Centre, centre.clone());
+        let (forest, variances) =
+            booster.refine(sample, Part::Centre, sample.regular_noise(dofs), &mut centre, rng)?;
+        sample.set(Part::Centre, centre);
+        lap("centre trees");
+        centres.variances.resize(sample.rows(), 0.0);
+        add_scaled(&mut centres.variances, 1.0, &variances);
+        let before = sample.mask();
         sample.flag()?;
+        find_tails(sample, booster, rng)?;
+        let changes =
+            sample.mask().iter().zip(before).filter(|(now, before)| *now != before).count();
+        Ok((centres, forest, changes))
+    };
+    let (mut centres, mut centre_forest, changes) = fit_centre(sample)?;
+    if changes as f64 > knob("CH", CHANGED_SHARE) * sample.rows() as f64 {
+        // The members have learned from outliers that the pilot hid, or missed rows that it wronged.
+        (centres, centre_forest, _) = fit_centre(sample)?;
     }
-    sample.runtime.report(0.9);
+    sample.runtime.report(0.8);
 
-    let (first, second) = (&centres.unseen[0], &centres.unseen[1]);
-    let distances = sorted((0..sample.rows()).map(|row| (first[row] - second[row]).abs()));
-    let disagreement = quantile(&distances, 0.5).max(1e-12);
-    show_disagreement(&mut sample.table, &centres.unseen, disagreement);
-    sample.scale_columns = columns;
+    let mut disagreement = 1.0;
+    if let [first, second, ..] = &centres.unseen[..] {
+        let distances = sorted((0..sample.rows()).map(|row| (first[row] - second[row]).abs()));
+        disagreement = quantile(&distances, 0.5).max(1e-12);
+        show_disagreement(&mut sample.table, &centres.unseen, disagreement);
+        sample.scale_columns = sample.table.count;
+    }
     let noise = Noise::student(sample.regular_noise(&DOFS).student.dof, 0.0);
     let (level, hidden) = (sample.mean_log_scale(), pilot.log_scale.network.mlp.hidden);
-    let log_scales = Ensemble::fit(sample, Part::LogScale, hidden, rng, |training, rng| {
-        Trainer::new(level, noise, columns).grown_to(training, hidden, rng)
-    })?;
-    Ok(Networks { centre: centres.members, log_scale: log_scales.members, disagreement })
+    let columns = sample.table.count;
+    let log_scales = Ensemble::fit(
+        sample,
+        Part::LogScale,
+        plan.rows,
+        plan.partitions[1],
+        hidden,
+        rng,
+        |training, rng| {
+            if plan.partitions[1] > 0 {
+                return Trainer::new(level, noise, columns).grown_to(training, hidden, rng);
+            }
+            let mut member = Trainer { noise, ..pilot.log_scale.clone() };
+            member.train(training, if centre_forest.0.is_empty() { 0 } else { FEW_STEPS })?;
+            Ok(member)
+        },
+    )?;
+    lap("scales");
+    sample.set(Part::LogScale, mean(&log_scales.unseen));
+    let mut log_scale = sample.log_scale.clone();
+    let network_range = sample.log_scale_range;
+    let (scale_forest, _) = booster.refine(sample, Part::LogScale, noise, &mut log_scale, rng)?;
+    sample.set(Part::LogScale, log_scale);
+    lap("scale trees");
+    let networks = Networks {
+        centre: centres.members,
+        log_scale: log_scales.members,
+        disagreement,
+        log_scale_range: network_range,
+    };
+    let (errors, scales) = (sample.errors(), sample.scales());
+    let capped = |square: &dyn Fn(usize) -> f64| {
+        sample.regular.iter().map(|&row| square(row).min(9.0)).sum::<f64>()
+    };
+    let gained = capped(&|row| centres.variances[row] / scales[row].powi(2))
+        / capped(&|row| errors[row].powi(2));
+    Ok((
+        networks,
+        [centre_forest, scale_forest],
+        (1.0 - knob("SH", 1.0) * gained).sqrt().max(LEAST_SHRINKAGE),
+    ))
 }
 
-/// The rows are in random order, so any fixed partitions are random ones.
-fn fold(partition: usize, row: usize) -> usize {
-    (row + partition * (row / FOLDS)) % FOLDS
+/// Takes back the flagged rows of a side if they are a heavy tail, and either the features tell where
+/// they are, or the responses are tied. Dirt takes no notice of the features. This needs the final
+/// centre: beside a rougher one, outliers look like a tail too.
+fn find_tails(sample: &mut Sample, booster: &Booster, rng: &mut Generator) -> Result<()> {
+    let (mask, errors, residuals) =
+        (sample.mask(), sample.errors(), Vec::from_iter(sample.residuals()));
+    let spread = 2.0 * central_range(&sorted(sample.y.iter().take(SAMPLE).copied()));
+    let before = sample.tails;
+    for side in 0..2 {
+        let is_flagged = |row: usize| {
+            mask[row] == 0.0
+                && usize::from(errors[row] > 0.0) == side
+                && !is_held(&sample.set_points, sample.y[row], errors[row])
+        };
+        let flagged = Vec::from_iter((0..sample.rows()).filter(|&row| is_flagged(row)));
+        let Some(reach) =
+            heavy_tail(&picked(&residuals, &flagged), &picked(&errors, &flagged), spread)
+        else {
+            continue;
+        };
+        let marks = Vec::from_iter((0..sample.rows()).map(|row| f64::from(is_flagged(row))));
+        if sample.population.ties.are_common || booster.predicts(sample, &marks, rng)? {
+            sample.tails[side] = reach;
+        }
+    }
+    if sample.tails != before {
+        sample.flag()?;
+    }
+    Ok(())
 }
 
 impl Ensemble {
-    /// Trains each member by `train`, and sets that `part` of the sample from the unseen rows.
+    fn of_centres(
+        sample: &Sample,
+        pilot: &Pilot,
+        plan: Plan,
+        dofs: &[f64],
+        rng: &mut Generator,
+    ) -> Result<Self> {
+        if plan.partitions[0] == 0 {
+            let network = pilot.centre.network.clone();
+            return Ok(Self {
+                variances: Vec::new(),
+                unseen: vec![network.outputs(&sample.table, sample.runtime)?],
+                members: vec![network],
+            });
+        }
+        let (columns, mut hidden) = (sample.table.count, pilot.centre.network.mlp.hidden);
+        let from_pilot = sample.inputs() <= FEW_INPUTS && hidden >= INTRICATE;
+        // An ensemble bears larger networks than the pilot, above all if that met its limit.
+        let at_limit = pilot.centre.network.params.len() * 3 / 2 > max_params(sample, Part::Centre);
+        hidden += if at_limit && knob("DBL", 1.0) > 0.0 { hidden } else { hidden.min(2) };
+        let noise = sample.regular_noise(dofs);
+        Self::fit(
+            sample,
+            Part::Centre,
+            plan.rows,
+            plan.partitions[0],
+            hidden,
+            rng,
+            |training, rng| {
+                if from_pilot {
+                    let mut member = Trainer { noise, ..pilot.centre.clone() };
+                    member.train(training, FEW_STEPS)?;
+                    return Ok(member);
+                }
+                let wide = Noise { level: noise.level + 1.0, ..noise };
+                Trainer::new(0.0, wide, columns).grown_to(training, hidden, rng)
+            },
+        )
+    }
+
+    /// Trains each member by `train`, on the regular ones among the first `rows`.
     fn fit(
-        sample: &mut Sample,
+        sample: &Sample,
         part: Part,
+        rows: usize,
+        partitions: usize,
         hidden: usize,
         rng: &mut Generator,
         train: impl Fn(&TrainingSet, &mut Generator) -> Result<Trainer> + Sync,
     ) -> Result<Self> {
-        let partitions = if part == Part::Centre { CENTRE_PARTITIONS } else { SCALE_PARTITIONS };
-        let (rows, seed) = (sample.rows(), rng.random::<u64>());
+        let (seed, folds) = (rng.random::<u64>(), if partitions == 0 { 1 } else { FOLDS });
         let nanos = 2e3 * (rows * (hidden + 1)) as f64;
-        let trained = sample.runtime.map(nanos, partitions * FOLDS, |member| {
+        let trained = sample.runtime.map(nanos, (partitions * folds).max(1), |member| {
             let mut kept = sample.regular.clone();
-            kept.retain(|&row| fold(member / FOLDS, row) != member % FOLDS);
+            kept.retain(|&row| {
+                row < rows
+                    && (folds == 1 || sample.fold(member / folds, folds, row) != member % folds)
+            });
             let mut rng = Generator::seed_from_u64(seed.wrapping_add(member as u64));
             let network = train(&sample.training(part, &kept), &mut rng)?.network;
             Ok((network.outputs(&sample.table, sample.runtime)?, network))
         })?;
         let (outputs, members): (Vec<Buffer>, _) = trained.into_iter().unzip();
-        let unseen: Vec<Buffer> = (outputs.chunks(FOLDS).enumerate())
-            .map(|(partition, outputs)| {
-                padded((0..rows).map(|row| outputs[fold(partition, row)][row]))
-            })
-            .collect();
-        sample.set(part, mean(&unseen));
-        Ok(Self { members, unseen })
+        let unseen = outputs.chunks(folds).enumerate().map(|(partition, outputs)| {
+            padded((0..sample.rows()).map(|row| outputs[sample.fold(partition, folds, row)][row]))
+        });
+        let of_row = (0..sample.rows()).map(|row| sample.fold(0, folds, row) as u8).collect();
+        let mut variances =
+            Folds { of_row, count: folds }.variances(|fold, row| outputs[fold][row]);
+        variances.iter_mut().for_each(|variance| *variance /= partitions as f64);
+        Ok(Self { unseen: unseen.collect(), members, variances })
     }
 }

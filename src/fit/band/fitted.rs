@@ -1,152 +1,160 @@
 //! A fitted band with a stated coverage.
 
-use fearless_simd::prelude::*;
+use super::model::{Local, Model};
+use super::monotone::Monotone;
+use super::tuning::STAND_INS;
+use crate::data::{Matrix, at_rank, quantile, sorted};
+use crate::noise::outliers::{is_held, within};
+use crate::simd::all_finite;
+use crate::{Result, Runtime};
 
-use super::calibration::{Rung, between_rungs};
-use crate::data::{Affine, Features, Rows, to_grid};
-use crate::linalg::{Columns, add_scaled};
-use crate::model::Network;
-use crate::noise::outliers::within;
-use crate::simd::math::exp;
-use crate::simd::{Buffer, LANES, load, store};
-use crate::{Error, Result, Runtime, ensure, vectorized};
-
-/// After the inputs, a table has columns that only the log-scale sees: the centre, and how far
-/// the members of the centre disagree.
-pub const SPARE_COLUMNS: usize = 2;
-
-/// The centre and the log-scale are each the mean of some networks.
-#[derive(Clone, Debug)]
-pub struct Networks {
-    pub centre: Vec<Network>,
-    pub log_scale: Vec<Network>,
-    /// The usual distance between two members of the centre.
-    pub disagreement: f64,
-}
-
-/// A centre and a scale at every point, and limits in units of that scale.
 #[derive(Clone, Debug)]
 pub struct CoverageBand {
-    pub features: Features,
-    pub unit: Affine,
-    pub networks: Networks,
-    /// The log-scale is held within the values that it took in training.
-    pub log_scale_range: [f64; 2],
-    /// An outlier is outside the fences, and also farther from the centre than the tolerance.
-    pub fences: [f64; 2],
+    pub model: Model,
+    /// If there is one, it gives the bounds, and the model only the outliers.
+    pub monotone: Option<Monotone>,
+    /// An outlier's error is outside these. Without them, there is none.
+    pub fences: Option<[f64; 2]>,
+    /// Or it is held at one of these ranges of standard responses.
+    pub set_points: Vec<[f64; 2]>,
+    /// It is also farther from the centre than this, in the user's units.
     pub tolerance: f64,
-    pub coverage: f64,
-    /// The band. There is none if too few rows were regular.
-    pub limits: Option<[f64; 2]>,
-    pub regular_rows: usize,
-    /// The limits at other coverages. Empty in a band from a file of format 1.
-    pub ladder: Vec<Rung>,
-}
-
-pub fn mean(members: &[Buffer]) -> Buffer {
-    let mut sums = Buffer::zeros(members[0].len());
-    members.iter().for_each(|member| add_scaled(&mut sums, 1.0 / members.len() as f64, member));
-    sums
-}
-
-/// Fills the first spare column with the centre, its far values drawn in.
-pub fn show_centre(table: &mut Columns, centre: &[f64]) {
-    for (input, centre) in table.column_mut(table.count - 2).iter_mut().zip(centre) {
-        *input = 0.75 * centre / (1.0 + centre.abs() / 8.0);
-    }
-}
-
-/// Fills the second spare column. It is a mean over pairs, so that its expectation is the same
-/// for all members at a new row as for the few that left out a training row.
-pub fn show_disagreement(table: &mut Columns, members: &[Buffer], usual: f64) {
-    let column = table.column_mut(table.count - 1);
-    let pairs = members.len() - 1;
-    for pair in members.windows(2) {
-        for (input, (a, b)) in column.iter_mut().zip(pair[0].iter().zip(pair[1].iter())) {
-            *input += 2.0 * (((a - b).abs() / usual).min(16.0).sqrt() - 1.0) / pairs as f64;
-        }
-    }
-}
-
-/// Turns log-scales, with padding, into scales.
-pub fn to_scales(values: &mut [f64], [low, high]: [f64; 2]) {
-    vectorized!(simd => for at in (0..values.len()).step_by(LANES) {
-        store(exp(load(simd, values, at).max(low).min(high)), values, at);
-    });
+    /// What y can be, and what the bounds are held within.
+    pub y_range: [f64; 2],
+    pub bounds_range: [f64; 2],
+    /// For each column, values to try in place of a missing one. None if the model knows those.
+    pub stand_ins: Vec<Vec<f64>>,
 }
 
 impl CoverageBand {
-    /// Calls `result(row, centre, scale)`, in standard units, for every row.
+    /// The results of `evaluate` on the rows of `x`. Where a row lacks a value that the model
+    /// needs, `merge` makes one result of those with each of its stand-ins.
     fn map_rows<T: Clone + Default + Send>(
         &self,
-        x: Rows,
+        x: Matrix,
         runtime: &Runtime,
-        result: impl Fn(usize, f64, f64) -> T + Sync,
+        evaluate: impl Fn(Matrix, &[usize], &mut [T]) -> Result<()> + Sync,
+        merge: impl Fn(&[T]) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let Networks { centre, log_scale, disagreement } = &self.networks;
-        let nanos = centre.iter().chain(log_scale).map(Network::nanos_per_row).sum();
-        self.features.map_rows(x, SPARE_COLUMNS, nanos, runtime, |mut table, first, results| {
-            let evaluate = |networks: &[Network], table: &Columns| -> Result<Vec<Buffer>> {
-                networks.iter().map(|network| network.outputs(table, runtime)).collect()
-            };
-            let centres = evaluate(centre, &table)?;
-            let centre = mean(&centres);
-            show_centre(&mut table, &centre);
-            show_disagreement(&mut table, &centres, *disagreement);
-            let mut scale = mean(&evaluate(log_scale, &table)?);
-            to_scales(&mut scale, self.log_scale_range);
-            for (row, slot) in results.iter_mut().enumerate() {
-                *slot = result(first + row, centre[row], scale[row]);
+        let is_unknown =
+            |(column, value): (usize, f64)| value.is_nan() && !self.stand_ins[column].is_empty();
+        self.model.features.map_rows(x, self.model.nanos_per_row(), runtime, |rows, results| {
+            evaluate(x, rows, results)?;
+            if all_finite(x.stored_between(rows[0], rows[0] + rows.len())) {
+                return Ok(());
+            }
+            let unknown =
+                Vec::from_iter(rows.iter().copied().filter(|&row| x.cells(row).any(is_unknown)));
+            let mut tries = vec![vec![T::default(); unknown.len()]; STAND_INS];
+            for (k, results) in tries.iter_mut().enumerate().filter(|_| !unknown.is_empty()) {
+                // Each column takes its stand-ins in another order.
+                let pick = |(column, values): (usize, &Vec<f64>)| {
+                    *values
+                        .get((2 * column + 1) * k % STAND_INS * values.len() / STAND_INS)
+                        .unwrap_or(&f64::NAN)
+                };
+                let stand_ins = Vec::from_iter(self.stand_ins.iter().enumerate().map(pick));
+                evaluate(x.with_stand_ins(&stand_ins), &unknown, results)?;
+            }
+            for (at, row) in unknown.into_iter().enumerate() {
+                results[row - rows[0]] =
+                    merge(&Vec::from_iter(tries.iter().map(|results| results[at].clone())));
             }
             Ok(())
         })
     }
 
-    /// The lower bound, the prediction and the upper bound. With no limits, all are the centre.
+    /// The lower bound, the prediction and the upper bound. With too few rows for the fit's own
+    /// coverage, they are of no coverage.
     pub fn predict(
         &self,
-        x: Rows,
+        x: Matrix,
         coverage: Option<f64>,
         runtime: &Runtime,
     ) -> Result<Vec<[f64; 3]>> {
-        let [low, high] = match coverage {
-            Some(_) => self.limits_at(coverage)?,
-            None => self.limits.unwrap_or_default(),
+        let limits = self.monotone.as_ref().map_or(&self.model.limits, |monotone| &monotone.limits);
+        let (coverage, pair) = match coverage {
+            Some(coverage) => (coverage, limits.at(coverage)?),
+            None => (limits.coverage, limits.at(limits.coverage).unwrap_or_default()),
         };
-        self.map_rows(x, runtime, |_, centre, scale| {
-            let [lower, upper] = [low, high].map(|limit| centre + limit * scale);
-            // Tied responses can sit right on a bound, and rounding must not put them outside.
-            let guard = 1e-9 * (1.0 + lower.abs().max(upper.abs()));
-            [lower - guard, centre.max(lower).min(upper), upper + guard]
-                .map(|y| self.unit.of(y).clamp(f64::MIN, f64::MAX))
+        let asked = self
+            .monotone
+            .as_ref()
+            .map_or_else(|| self.model.asked(), |monotone| monotone.asked(x.width));
+        let [least, most] = self.bounds_range;
+        let evaluate = |x: Matrix, rows: &[usize], results: &mut [[f64; 3]]| {
+            if let Some(monotone) = &self.monotone {
+                monotone.predict(&asked.at(x, rows), self.model.response, pair, results);
+            } else {
+                let local = self.model.at(x, rows, &asked, runtime)?;
+                results
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(at, slot)| *slot = local.band(at, coverage, pair));
+            }
+            for slot in results {
+                let [lower, centre, upper] = slot.map(|value| value.max(least).min(most));
+                *slot = [lower, centre.max(lower).min(upper), upper];
+            }
+            Ok(())
+        };
+        self.map_rows(x, runtime, evaluate, |tries| {
+            let [lowers, centres, uppers] =
+                [0, 1, 2].map(|k| sorted(tries.iter().map(|band| band[k])));
+            let centre = quantile(&centres, 0.5);
+            // The doubt about the centre adds to the noise: as variances do, or outright to keep an order.
+            let [lower, upper] = [(&lowers, -1.0), (&uppers, 1.0)].map(|(bounds, side)| {
+                let rank = (1.0 + side * coverage) / 2.0 * STAND_INS as f64 - 0.5;
+                let (noise, doubt) =
+                    (quantile(bounds, 0.5) - centre, at_rank(&centres, rank) - centre);
+                if self.monotone.is_some() {
+                    at_rank(bounds, rank)
+                } else {
+                    centre + side * noise.hypot(doubt)
+                }
+            });
+            [lower.max(least), centre, upper.min(most)]
         })
     }
 
-    pub fn outliers(&self, x: Rows, y: &[f64], runtime: &Runtime) -> Result<Vec<bool>> {
+    pub fn outliers(&self, x: Matrix, y: &[f64], runtime: &Runtime) -> Result<Vec<bool>> {
         x.check_length(y)?;
-        self.map_rows(x, runtime, |row, centre, scale| {
-            let residual = to_grid(self.unit, y[row]) - centre;
-            !within(self.fences, residual / scale) && residual.abs() > self.tolerance
-        })
+        let asked = self.model.asked();
+        // On which side of the regular rows each lies, if on either.
+        let evaluate = |x: Matrix, rows: &[usize], sides: &mut [i8]| {
+            let local = self.fences.map(|_| self.model.at(x, rows, &asked, runtime)).transpose()?;
+            for (at, (side, &row)) in sides.iter_mut().zip(rows).enumerate() {
+                let is_outlier = |local: &&Local| self.is_outlier(local, at, y[row]);
+                *side = local
+                    .as_ref()
+                    .filter(is_outlier)
+                    .map_or(0, |local| local.error(at, y[row]).signum() as i8);
+            }
+            Ok(())
+        };
+        let sides = self.map_rows(x, runtime, evaluate, |tries| {
+            tries[0] * i8::from(tries.iter().all(|&side| side == tries[0]))
+        })?;
+        Ok(sides.iter().zip(y).map(|(&side, &y)| side != 0 || !within(self.y_range, y)).collect())
     }
 
-    /// Those at a `coverage`, or at the fit's own. Fails if the regular training rows were too few.
-    pub fn limits_at(&self, coverage: Option<f64>) -> Result<[f64; 2]> {
-        let Self { coverage: own, regular_rows, .. } = *self;
-        let coverage = coverage.unwrap_or(own);
-        ensure!(
-            coverage == own || !self.ladder.is_empty(),
-            "this band is from a file of format 1, which holds only its coverage of {own}: fit it \
-             again to get {coverage}"
-        );
-        let limits =
-            if coverage == own { self.limits } else { between_rungs(&self.ladder, coverage) };
-        let needed = (coverage / (1.0 - coverage) - 1e-6).ceil();
-        limits.ok_or_else(|| {
-            Error::Invalid(format!(
-                "a coverage of {coverage} needs at least {needed} regular training rows, and this \
-                 fit had {regular_rows}: fit again with more rows or a lower coverage"
-            ))
-        })
+    pub(super) fn is_outlier(&self, local: &Local, at: usize, y: f64) -> bool {
+        let Model { response, piles, limits, .. } = &self.model;
+        let error = local.error(at, y);
+        let is_held = is_held(&self.set_points, response.of(y), error);
+        let Some(fences) = self.fences.filter(|&fences| is_held || !within(fences, error)) else {
+            return false;
+        };
+        let is_far = (y - response.undo(local.centre[at])).abs() > self.tolerance
+            && !local.is_within(at, y, limits.own.unwrap_or_default());
+        let fences = (error / fences[usize::from(error > 0.0)]).abs();
+        let mut chances = piles.iter().zip(&local.chances).filter(|(pile, _)| pile.value == y);
+        is_far && chances.all(|(pile, chances)| pile.is_stray(chances[at], fences))
+    }
+
+    /// Fails if the regular training rows were too few for the fit's own coverage.
+    pub fn require_bounds(&self) -> Result<()> {
+        let limits = &self.model.limits;
+        limits.at(limits.coverage).map(drop)
     }
 }

@@ -9,11 +9,6 @@ use super::tuning::*;
 use crate::Result;
 use crate::linalg::dot;
 
-/// The most rows that a network of `params` parameters can afford to train on.
-pub fn affordable_rows(params: usize) -> usize {
-    (2.0 * MAX_PRODUCTS / (params * params) as f64) as usize
-}
-
 /// How far a network may grow.
 #[derive(Clone, Copy)]
 pub struct Growth {
@@ -29,7 +24,7 @@ impl Trainer {
     }
 
     /// Trains, and estimates the loss on as many new rows.
-    fn trained_risk(&mut self, training: &TrainingSet, price: f64) -> Result<f64> {
+    pub fn trained_risk(&mut self, training: &TrainingSet, price: f64) -> Result<f64> {
         let outputs = self.train(training, STEPS)?;
         let mut capped = Noise { convex: false, ..self.noise };
         if capped.student.dof == 1.0 {
@@ -50,7 +45,7 @@ impl Trainer {
         let mut best = self.clone();
         while self.enlarge(training, usize::MAX, max_params, rng)? {
             let risk = self.trained_risk(training, price)?;
-            if risk < best_risk - WORTHWHILE * training.table.rows as f64 {
+            if risk < best_risk - WORTHWHILE * training.likelihood.count {
                 (best_risk, best) = (risk, self.clone());
             } else if self.network.mlp.hidden >= 4 {
                 // Two nodes can be too few to show any gain, so only a later miss ends the growth.
@@ -82,7 +77,7 @@ impl Trainer {
         max_params: usize,
         rng: &mut impl Rng,
     ) -> Result<bool> {
-        let TrainingSet { table, likelihood, runtime } = training;
+        let TrainingSet { table, likelihood, budget, runtime, .. } = training;
         let at_most = !self.network.linear.is_empty() && self.network.mlp.hidden >= max_nodes;
         if table.count == 0 || table.rows < 3 || at_most {
             return Ok(false);
@@ -92,7 +87,10 @@ impl Trainer {
             let pulls =
                 Vec::from_iter(local.weights.iter().zip(&*local.targets).map(|(w, t)| w * t));
             let pull = |column| dot(table.column(column), &pulls).abs();
-            self.network.linear = strongest(0..table.count, MAX_SLOPES.min(table.rows / 2), pull);
+            let affordable =
+                (0..=MAX_SLOPES).take_while(|&count| products(count, table.rows) <= *budget);
+            let count = affordable.last().unwrap_or(0).min(table.rows / 2);
+            self.network.linear = strongest(0..table.count, count.max(1), pull);
             self.network.params.resize(1 + self.network.linear.len(), 0.0);
             return Ok(true);
         }
@@ -107,7 +105,12 @@ impl Trainer {
         } else {
             let in_use =
                 |&column: &usize| self.determined[Group::Input(column).index()] > IN_USE[0];
-            self.network.inputs.iter().copied().filter(in_use).collect()
+            let variance = |column| self.variances[Group::Input(column).index()];
+            strongest(
+                self.network.inputs.iter().copied().filter(in_use),
+                knob("MI", 16.0) as usize,
+                variance,
+            )
         };
         let mut linear = self.network.linear.clone();
         linear.retain(|&column| {
@@ -119,7 +122,7 @@ impl Trainer {
         let params = hidden * (inputs.len() + 2) + linear.len();
         if params > max_params.min(MAX_PARAMS)
             || 3 * hidden > table.rows
-            || table.rows > affordable_rows(params)
+            || products(params, table.rows) > *budget
         {
             return Ok(false);
         }

@@ -21,17 +21,18 @@ pub struct Pilot {
 /// The most parameters that one network should have. With several inputs, a larger one would
 /// reach single outliers, and hide them.
 pub fn max_params(sample: &Sample, part: Part) -> usize {
+    let rows = sample.effective_rows() as usize;
     match part {
         Part::Centre if sample.inputs() <= FEW_INPUTS => usize::MAX,
-        Part::Centre => (sample.rows() / 8).max(100).min(sample.rows() * 3 / 4),
-        Part::LogScale => (sample.rows() / 20).max(40),
+        Part::Centre => (rows / 8).max(100).min(rows * 3 / 4),
+        Part::LogScale | Part::Odds => (rows / 20).max(40),
     }
 }
 
 impl Pilot {
     /// Fits all rows of `sample`, and gives it its first flags.
     pub fn start(sample: &mut Sample, rng: &mut Generator) -> Result<Self> {
-        let price = start_price(sample.rows());
+        let price = start_price(sample.effective_rows());
         let mut centre = robust_centre(sample, price, rng)?;
         sample.adopt(Part::Centre, &centre.network)?;
 
@@ -50,14 +51,18 @@ impl Pilot {
         Ok(Self { centre, log_scale })
     }
 
-    pub fn apply_to(&self, sample: &mut Sample) -> Result<()> {
-        sample.adopt(Part::Centre, &self.centre.network)?;
-        sample.adopt(Part::LogScale, &self.log_scale.network)
+    /// A sample of more `rows`, with this pilot's centres, scales and flags.
+    pub fn on_more<'a>(&self, sample: &Sample<'a>, rows: usize) -> Result<Sample<'a>> {
+        let mut more = Sample::new(sample.population, rows, sample.response)?;
+        more.adopt(Part::Centre, &self.centre.network)?;
+        more.adopt(Part::LogScale, &self.log_scale.network)?;
+        more.flag()?;
+        Ok(more)
     }
 
     /// Grows both networks further on the regular rows and flags again, until flags and scale settle.
     pub fn refit(&mut self, sample: &mut Sample, rng: &mut Generator) -> Result<()> {
-        reject_and_refit(sample.weights(), SETTLING, |_| {
+        reject_and_refit(sample.mask(), SETTLING, |_| {
             let before = sample.high_log_scale();
             self.centre.noise = sample.regular_noise(&DOFS);
             self.log_scale.noise = Noise::student(self.centre.noise.student.dof, 0.0);
@@ -70,7 +75,7 @@ impl Pilot {
                 sample.adopt(part, &trainer.network)?;
             }
             sample.flag()?;
-            Ok((sample.weights(), (sample.high_log_scale() - before).abs() < SETTLED_LEVEL))
+            Ok((sample.mask(), (sample.high_log_scale() - before).abs() < SETTLED_LEVEL))
         })
         .map(drop)
     }
@@ -113,7 +118,7 @@ fn robust_centre(sample: &Sample, price: f64, rng: &mut Generator) -> Result<Tra
         let light = Noise { outliers, ..Noise::student(DOFS[DOFS.len() - 1], level + 0.3) };
         let outputs = rival.network.outputs(&training.table, training.runtime)?;
         let totals = training.likelihood.totals(&light, &outputs);
-        let beset = totals.regular < BESET * sample.rows() as f64;
+        let beset = totals.regular < BESET * training.likelihood.count;
         let handicap = HANDICAP * [0.0, 1.0, if beset { -1.0 } else { 2.0 }][index];
         Ok((totals.loss + price * rival.size() + handicap, rival))
     })?;

@@ -2,7 +2,7 @@
 
 use super::likelihood::{Likelihood, Noise, Totals};
 use super::tuning::*;
-use crate::data::range;
+use crate::data::{Features, range};
 use crate::linalg::{Columns, NormalEquations, difference};
 use crate::model::Network;
 use crate::simd::Buffer;
@@ -35,7 +35,10 @@ impl Group {
 /// What a network is fitted to.
 pub struct TrainingSet<'a> {
     pub table: Columns,
+    pub features: &'a Features,
     pub likelihood: Likelihood,
+    /// The products that one step may cost.
+    pub budget: f64,
     pub runtime: &'a Runtime<'a>,
 }
 
@@ -88,9 +91,9 @@ impl Trainer {
 
     /// Takes at most `steps` steps. Returns the outputs at the end.
     pub fn train(&mut self, training: &TrainingSet, steps: usize) -> Result<Buffer> {
-        let TrainingSet { table, likelihood, runtime } = training;
+        let TrainingSet { table, likelihood, runtime, .. } = training;
         let groups = self.groups();
-        let [least_gain, least_shift] = calm(table.rows);
+        let [least_gain, least_shift] = calm(likelihood.count);
         let mut outputs = self.network.outputs(table, runtime)?;
         let factor = FIRST_DAMPING[usize::from(table.count > FEW_INPUTS)];
         let (mut damping, mut is_calm) =
@@ -102,7 +105,7 @@ impl Trainer {
             // New nodes get a step to find their feet before the evidence judges them.
             let is_due = step > 0 && (groups.len() < COSTLY_EVIDENCE || step % 3 == 2);
             if is_due || is_calm || step + 1 == steps {
-                self.weigh_evidence(&normal, &groups, &outputs[..table.rows]);
+                self.weigh_evidence(&normal, training.features, &groups, &outputs[..table.rows]);
             }
             // Damping by the prior lets each weight move on the scale of its kind.
             damping.scales = self.decay(&groups);
@@ -121,7 +124,7 @@ impl Trainer {
     /// Takes one step, if any is downhill. Returns the totals after it, and the fall in loss.
     fn descend(
         &mut self,
-        TrainingSet { table, likelihood, runtime }: &TrainingSet,
+        TrainingSet { table, likelihood, runtime, .. }: &TrainingSet,
         mut normal: NormalEquations,
         damping: &mut Damping,
         outputs: &mut Buffer,
@@ -153,7 +156,13 @@ impl Trainer {
     }
 
     /// Sets each group's variance to its sum of squares over its determined parameters.
-    fn weigh_evidence(&mut self, normal: &NormalEquations, groups: &[usize], outputs: &[f64]) {
+    fn weigh_evidence(
+        &mut self,
+        normal: &NormalEquations,
+        features: &Features,
+        groups: &[usize],
+        outputs: &[f64],
+    ) {
         let decay = self.decay(groups);
         let Some(factor) = normal.factor(&decay) else { return };
         let mut squares = vec![0.0; self.variances.len()];
@@ -175,9 +184,23 @@ impl Trainer {
             let logs = family.iter().map(|group| libm::log(self.variances[group.index()]));
             let typical = libm::exp(logs.sum::<f64>() / family.len() as f64);
             for index in family.into_iter().map(Group::index) {
-                let variance =
-                    (squares[index] + POOLING * typical) / (self.determined[index] + POOLING);
+                let variance = (squares[index] + knob("POOL", POOLING) * typical)
+                    / (self.determined[index] + knob("POOL", POOLING));
                 self.variances[index] = variance.clamp(least, 1e18);
+            }
+        }
+        let is_kin = |&a: &usize, &b: &usize| {
+            features.category_of(a).is_some_and(|own| features.category_of(b) == Some(own))
+        };
+        for levels in linear.chunk_by(is_kin).filter(|levels| levels.len() > 1) {
+            let indices = || levels.iter().map(|&column| Group::Slope(column).index());
+            let total = |values: &[f64]| indices().map(|index| values[index]).sum::<f64>();
+            let typical = total(&squares) / (total(&self.determined) + 1e-9);
+            let pooling = knob("LP", LEVEL_POOLING);
+            for index in indices() {
+                let variance =
+                    (squares[index] + pooling * typical) / (self.determined[index] + pooling);
+                self.variances[index] = variance.clamp(1e-20, 1e18);
             }
         }
         // With many inputs, large output weights that cancel fit well and predict badly.

@@ -1,6 +1,6 @@
 //! The constants of the coverage band, with their reasons. Losses are in log-likelihood.
 
-use crate::solve::Settling;
+use crate::solve::{Boosting, Settling};
 
 // Rows.
 
@@ -12,6 +12,18 @@ pub const STAGE_GROWTH: usize = 8;
 pub const ENOUGH_ROWS: usize = 131_072;
 pub const MAX_VALUES: usize = 32_000_000;
 pub const TAIL_ROWS: f64 = 20.0;
+/// Whole weights become rows again, up to this many.
+pub const MAX_COPIES: usize = 16_384;
+/// Rows that are evaluated at a time.
+pub const CHUNK: usize = 512;
+/// The networks' inputs fill no more cells than this, unless that leaves fewer than a row has values
+/// that are not zero, within `INPUTS`. A stage after the first has no more cells than `STAGE_VALUES`.
+pub const INPUT_VALUES: usize = 1 << 20;
+pub const INPUTS: [usize; 2] = [48, 256];
+pub const STAGE_VALUES: usize = 1 << 20;
+/// A column that lacks fewer values than this tries `STAND_INS` of its own in place of a missing one.
+pub const LEARNED_MISSING: usize = 30;
+pub const STAND_INS: usize = 16;
 /// More rows would narrow the band by less than one part in twice this.
 pub const ROWS_PER_PARAMETER: f64 = 500.0;
 /// Up to this many inputs, rows lie densely enough to pin a network down everywhere.
@@ -35,20 +47,99 @@ pub const LEAST_LEVEL: f64 = -6.0;
 /// The quantiles of the scale for the quietest, the noisier and the noisiest rows. The few at the
 /// far end of a feature can draw it anywhere, so it is held between the outer two.
 pub const SCALE_QUANTILES: [f64; 3] = [0.01, 0.9, 0.995];
-/// How far the log-scale may fall below that of the noisier rows: as a weight for the centre, and
-/// where piled rows would draw it to zero.
+/// How far the log-scale may fall below that of the noisier rows, as a weight for the centre.
 pub const WEIGHT_RANGE: f64 = 4.0;
-pub const PILED_RANGE: f64 = 2.5;
-/// A row is regular within this many steps of a rounded response, or noisy scales of a piled one.
-pub const TIED_STEPS: f64 = 2.0;
-pub const PILED_SCALES: f64 = 2.5;
+/// A logarithm is tried on a response with one tail this many times the other, in this many rows.
+pub const SKEWED_RESPONSE: f64 = 2.0;
+/// Its bounds pass the regular responses by no more than this share of their range.
+pub const LOG_MARGIN: f64 = 0.25;
+pub const SKEW_ROWS: usize = 40;
+
+// Piles.
+
+pub const MAX_PILES: usize = 4;
+/// The rows that the network of a pile's chance trains on, and its greatest log-odds.
+pub const ODDS_ROWS: usize = 4096;
+pub const MAX_ODDS: f64 = 15.0;
+/// A pile with over this share is a steady reading with spikes, unless the features gain so much on it.
+pub const STEADY: f64 = 0.75;
+pub const PREDICTABLE: f64 = 5.0;
+/// The trees that try to tell flagged rows by their features.
+pub const PROBING_TREES: usize = 24;
+/// A piled row beyond the fence is an outlier where its chance is below the first of these. From
+/// `FAR_PILE` times as far out, the others hold: for zero, which is often real, and for any other value.
+pub const RARE_CHANCE: f64 = 0.025;
+pub const FAR_CHANCES: [f64; 2] = [0.25, 0.5];
+pub const FAR_PILE: f64 = 2.0;
+/// A bound on a pile leaves its tail unspent if no more than this share of the tail lies beyond.
+/// The other bound takes up to the second share, and the rest is a margin for an error in the chance.
+pub const UNSPENT: f64 = 0.1;
+pub const SPENT_SHARE: f64 = 0.5;
+/// A least or greatest response is a limit if one row in so many has it, and at least so many rows.
+pub const LIMIT_ONE_IN: usize = 20;
+pub const LIMIT_ROWS: usize = 5;
+
+// A second population.
+
+/// Its least rows, and its least share: if its values are ordinary elsewhere, and if they are not.
+pub const POPULATION_ROWS: usize = 10;
+pub const POPULATION_SHARES: [f64; 2] = [0.03, 0.15];
+/// Half of it lies within this many times the range that holds half of the regular errors.
+pub const POPULATION_WIDTH: f64 = 2.5;
+
+// Trees.
+
+pub fn bins(rows: usize) -> usize {
+    ((knob("BINS", 1.0) * (rows as f64).sqrt()) as usize).clamp(16, 128)
+}
+pub fn tree_folds(rows: usize) -> usize {
+    if rows as f64 > knob("K3", 3000.0) { 3 } else { FOLDS }
+}
+/// For `rows` that are worth `count`. A scale bears less detail than a centre or a chance.
+pub fn boosting(is_detailed: bool, rows: usize, count: f64) -> Boosting<'static> {
+    let depth = (libm::log2(rows as f64) * knob("DEPTH", 0.55)) as usize;
+    let size = (rows as f64 / 1000.0).max(1.0).sqrt().sqrt();
+    Boosting {
+        depth: if is_detailed { depth } else { depth.saturating_sub(knob("SD", 2.0) as usize) }
+            .clamp(2, 8),
+        rate: (if is_detailed { knob("RATE", 0.1) } else { knob("SRATE", 0.1) } * size).min(0.3),
+        decay: if is_detailed { knob("DECAY", 5.0) } else { knob("SDECAY", 20.0) } as f32
+            * (count / rows as f64) as f32,
+        max_trees: if is_detailed { knob("TREES", 400.0) } else { knob("STREES", 96.0) } as usize,
+        patience: 2,
+        least_gain: knob("GAIN", 1e-3) * count,
+        entry: knob("ENTRY", 2.0),
+        signs: &[],
+    }
+}
+pub fn shaping(rows: usize, count: f64) -> Boosting<'static> {
+    let scale = boosting(false, rows, count);
+    Boosting {
+        depth: (scale.depth - knob("HD", 0.0) as usize).clamp(2, 5),
+        rate: scale.rate * knob("HRATE", 1.0),
+        max_trees: knob("HTREES", 64.0) as usize,
+        ..scale
+    }
+}
+/// The made-up rows on which a monotone band imitates the free one. Its least gain is for each row.
+pub const IMITATED_ROWS: usize = 8192;
+pub const IMITATION: Boosting = Boosting {
+    depth: 4,
+    rate: 0.2,
+    decay: 0.01,
+    max_trees: 800,
+    patience: 2,
+    least_gain: 3e-4,
+    entry: 0.0,
+    signs: &[],
+};
 
 // The pilot.
 
 /// What a parameter costs at the start: nearly Schwarz's price, since each spare node could be
 /// spent on outliers. Once those are out, it is half more than Akaike's.
-pub fn start_price(rows: usize) -> f64 {
-    0.4 * libm::log(rows as f64).max(2.5)
+pub fn start_price(rows: f64) -> f64 {
+    0.4 * libm::log(rows).max(2.5)
 }
 pub const PRICE: f64 = 1.5;
 /// The lead that a start needs over one that bends less readily to outliers.
@@ -68,9 +159,23 @@ pub const STEPS: usize = 15;
 pub const FEW_STEPS: usize = 8;
 /// The least gain for each row that is worth a larger network.
 pub const WORTHWHILE: f64 = 1e-3;
-/// A network's most parameters, and the most multiplications for one step's normal equations.
 pub const MAX_PARAMS: usize = 400;
-pub const MAX_PRODUCTS: f64 = 2e9;
+/// The multiplications of one step: its normal equations, and their factors.
+pub fn products(params: usize, rows: usize) -> f64 {
+    (params * params * (rows + 3 * params)) as f64
+}
+/// The most that a step may cost, in a table of so many `rows`. With several inputs, trees learn
+/// the rest sooner than a larger network would, above all for a scale or a chance.
+pub fn budget(rows: usize, inputs: usize, is_centre: bool) -> f64 {
+    let usual = knob("BUDGET", 2.5e7) * libm::pow(rows.max(100) as f64 / 1000.0, knob("BP", 0.65));
+    if inputs <= FEW_INPUTS {
+        4e9
+    } else if is_centre {
+        usual
+    } else {
+        usual / knob("BS", 12.0)
+    }
+}
 /// With more columns than these, those that correlate best with the residuals get slopes.
 pub const MAX_SLOPES: usize = 200;
 /// The first hidden nodes see this many columns: those with the steepest slopes.
@@ -89,6 +194,8 @@ pub const STEEPNESS_PRICE: f64 = 1.5;
 
 /// The weight, in parameters, with which a group's variance is drawn to that of its family.
 pub const POOLING: f64 = 0.1;
+/// The same for the levels of one category, whose effects are alike in size.
+pub const LEVEL_POOLING: f64 = 3.0;
 /// The first damping, in priors. With many inputs, a bold first step lands on weights that the
 /// evidence then excuses.
 pub const FIRST_DAMPING: [f64; 2] = [0.0, 30.0];
@@ -97,8 +204,8 @@ pub const LEAST_DAMPING: f64 = 3.0;
 /// A step that promises less than this is not worth another try.
 pub const NEGLIGIBLE_GAIN: f64 = 0.01;
 /// Two steps in a row end the training if each gains less than this, and moves the level less.
-pub fn calm(rows: usize) -> [f64; 2] {
-    [0.1 + 2e-4 * rows as f64, 0.03]
+pub fn calm(rows: f64) -> [f64; 2] {
+    [0.1 + 2e-4 * rows, 0.03]
 }
 /// From this many parameters the evidence is costly, and is weighed at every third step.
 pub const COSTLY_EVIDENCE: usize = 40;
@@ -110,12 +217,32 @@ pub const RELEVANT: f64 = 0.003;
 /// Optimism up to this is corrected by a factor, and more by cross-fitting. The second figure
 /// holds where the rows times the squared parameters make cross-fitting costly.
 pub const CORRECTABLE_OPTIMISM: [f64; 2] = [0.03, 0.1];
-pub const COSTLY_PRODUCTS: usize = 12_000_000;
-/// The folds, and how many times the rows are split into them.
+pub const COSTLY_SHARE: f64 = 0.04;
+/// Limits shrink by no more than this for what the mean of the members gains over one.
+pub const LEAST_SHRINKAGE: f64 = 0.85;
+/// The folds, and how many times the rows are split into them for the centre and for the scale:
+/// as a rule, and where that is costly.
 pub const FOLDS: usize = 5;
-pub const CENTRE_PARTITIONS: usize = 3;
-pub const SCALE_PARTITIONS: usize = 2;
+pub const PARTITIONS: [[usize; 2]; 2] = [[3, 2], [1, 1]];
+/// The members are trained again if their errors change the flags of this share of the rows.
+pub const CHANGED_SHARE: f64 = 0.01;
 /// A curve that needs this many nodes is seldom found again in a few steps from nothing.
 pub const INTRICATE: usize = 9;
 /// With fewer rows for each parameter, the pilot runs through many, and says little of the noise.
 pub const INTERPOLATING: f64 = 12.0;
+
+pub fn knob(name: &str, default: f64) -> f64 {
+    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
+            .collect()
+    });
+    ALL.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
+}
+pub fn lap(name: &str) {
+    thread_local!(static LAST: std::cell::Cell<std::time::Instant> = std::cell::Cell::new(std::time::Instant::now()));
+    let before = LAST.replace(std::time::Instant::now());
+    if knob("V", 0.0) > 0.0 && !name.is_empty() {
+        eprint!("{name} {:.0} | ", before.elapsed().as_secs_f64() * 1e3);
+    }
+}

@@ -9,15 +9,13 @@ mod screen;
 mod start;
 mod table;
 mod tuning;
-mod weights;
 
 use estimate::{Estimate, as_rfit, under_noise};
 use ranking::{Ranking, Scoring};
 use table::Table;
-use weights::Weights;
 
 use crate::cost::Scores;
-use crate::data::without;
+use crate::data::{Matrix, Weights, without};
 use crate::noise::{Description, Evidence, Law};
 use crate::solve::errors_and_correlations;
 use crate::{Result, Runtime, ensure, require_memory};
@@ -74,7 +72,8 @@ pub fn fit(
     );
     let ties = weights.ties(y);
     if high_breakdown.is_some() {
-        weights.merge_copies(x, y, ties, runtime)?;
+        let matrix = Matrix::dense(x, x.len() / rows);
+        weights.merge_copies(|a, b| matrix.compare(a, b), y, ties, runtime)?;
     }
     let distinct = weights.values.iter().filter(|&&weight| weight > 0.0).count();
     let response = table.units[table.terms()];

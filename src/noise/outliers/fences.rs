@@ -15,19 +15,9 @@ const BELOW_CAUCHY: f64 = 1.5;
 const BELOW_INNER: f64 = 2.5;
 /// The innermost share of a side, which tells nothing of its tail.
 const CORE: f64 = 0.15;
-/// In units of the distance to the 5% or 95% quantile: 6.6 standard deviations of normal noise.
-const ABSURD: f64 = 4.0;
 
 pub fn within([low, high]: [f64; 2], value: f64) -> bool {
     low <= value && value <= high
-}
-
-/// The `fences`, drawn in to where a row is absurd even at the end of a heavy tail, but never
-/// into the `band`. The `regular` values are in order.
-pub fn flagging_fences([low, high]: [f64; 2], regular: &[f64], band: [f64; 2]) -> [f64; 2] {
-    let (below, above) = (-quantile(regular, 0.05), quantile(regular, 0.95));
-    let reach = |own: f64, other: f64| ABSURD * own.max(other / 2.0).max(1.0);
-    [low.max(-reach(below, above)).min(band[0]), high.min(reach(above, below)).max(band[1])]
 }
 
 /// The least and greatest regular value, given all values in order and measured from their bulk

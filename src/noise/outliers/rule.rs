@@ -110,6 +110,13 @@ impl Bulk {
     }
 }
 
+/// For a fit that has left out the rows beyond some `dips`, and has no parameters to allow for: the
+/// dips, drawn in to the end of the bulk of the `regular` residuals, which are in order.
+pub fn flagging_fences(dips: [f64; 2], regular: Vec<f64>) -> [f64; 2] {
+    let [low, high] = Bulk::of(regular, 0, 0).fences;
+    [dips[0].max(low).min(0.0), dips[1].min(high).max(0.0)]
+}
+
 /// How far below and above their median a lognormal fit to some `sorted` values reaches at
 /// [`SIGMAS`]. Zero, except on a side that is plainly the longer.
 fn skewed_reach(sorted: &[f64]) -> [f64; 2] {

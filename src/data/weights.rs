@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use crate::data::{Ties, is_mask};
+use super::observations::is_mask;
+use super::ties::Ties;
 use crate::linalg::dot;
 use crate::simd::sort::argsort;
 use crate::{Result, Runtime};
@@ -40,10 +41,10 @@ impl Weights {
     }
 
     /// Makes one row of its copies, which would pass for a close fit or for correlated noise. Among
-    /// rounded responses, or in a pile, equal rows are no copies.
+    /// rounded responses, or in a pile, equal rows are no copies. `compare` orders rows by their features.
     pub fn merge_copies(
         &mut self,
-        x: &[f64],
+        compare: impl Fn(usize, usize) -> Ordering,
         y: &[f64],
         ties: Ties,
         runtime: &Runtime,
@@ -51,14 +52,14 @@ impl Weights {
         if !self.are_copies || ties.step > 0.0 || !ties.are_any {
             return Ok(());
         }
-        let (features, mut order) = (x.len() / y.len(), Vec::new());
-        let row_of = |row: u32| &x[row as usize * features..][..features];
+        let (mut order, compare) =
+            (Vec::new(), |a: &u32, b: &u32| compare(*a as usize, *b as usize));
         argsort(y, &mut order, runtime)?;
-        order.retain(|&row| self.values[row as usize] > 0.0 && !ties.is_in_pile(y[row as usize]));
+        order.retain(|&row| self.values[row as usize] > 0.0 && !ties.may_coincide(y[row as usize]));
         for equal in order.chunk_by_mut(|&a, &b| y[a as usize] == y[b as usize]) {
             runtime.check()?;
-            equal.sort_by(|&a, &b| row_of(a).partial_cmp(row_of(b)).unwrap_or(Ordering::Equal));
-            for copies in equal.chunk_by(|&a, &b| row_of(a) == row_of(b)) {
+            equal.sort_by(compare);
+            for copies in equal.chunk_by(|a, b| compare(a, b).is_eq()) {
                 for pair in copies[1..].iter().map(|&row| [row as usize, copies[0] as usize]) {
                     self.values[pair[1]] += std::mem::take(&mut self.values[pair[0]]);
                     self.merged.push(pair);

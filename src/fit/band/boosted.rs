@@ -1,0 +1,109 @@
+//! Trees on top of a band's networks, for what those are too small or too smooth to learn.
+
+use rand::RngExt;
+
+use super::inputs::bin_columns;
+use super::likelihood::{Likelihood, Noise, Part};
+use super::sample::Sample;
+use super::tuning::*;
+use crate::Result;
+use crate::data::Binned;
+use crate::linalg::{padded, product};
+use crate::model::kernel::Generator;
+use crate::model::trees::Forest;
+use crate::solve::{Boosting, Folds, Objective, boost};
+
+/// The binned columns of a sample, and its folds.
+pub struct Booster {
+    columns: Vec<Binned>,
+    folds: Folds,
+}
+
+impl Booster {
+    pub fn new(sample: &Sample) -> Result<Self> {
+        let (rows, table) = (sample.rows(), sample.population.table);
+        let x = table.x.by_column(&sample.population.rows.places[..rows]);
+        let count = tree_folds(rows);
+        let of_row = (0..rows).map(|row| sample.fold(0, count, row) as u8).collect();
+        Ok(Self {
+            columns: bin_columns(&x, table.levels, bins(rows), sample.runtime)?,
+            folds: Folds { of_row, count },
+        })
+    }
+
+    /// Boosts the `outputs`, on the columns and on the sample's centre.
+    pub fn boost<const N: usize>(
+        &self,
+        sample: &Sample,
+        objective: &impl Objective<N>,
+        outputs: &mut [f64],
+        settings: Boosting,
+        rng: &mut Generator,
+    ) -> Result<(Forest, Vec<f64>)> {
+        let (rows, width) = (sample.rows(), sample.population.table.x.width);
+        let centres = Vec::from_iter((0..).zip(sample.centre[..rows].iter().copied()));
+        let centre = Binned::numbers(width, &centres, rows, bins(rows));
+        let columns = Vec::from_iter(self.columns.iter().chain(&centre));
+        boost(&columns, objective, outputs, &self.folds, settings, rng.random(), sample.runtime)
+    }
+
+    /// Boosts the `outputs` of one part, on the regular rows.
+    pub fn refine(
+        &self,
+        sample: &Sample,
+        part: Part,
+        noise: Noise,
+        outputs: &mut [f64],
+        rng: &mut Generator,
+    ) -> Result<(Forest, Vec<f64>)> {
+        let worth = product(&sample.worth, &sample.mask());
+        let likelihood = sample.likelihood(part, &worth, &Vec::from_iter(0..sample.rows()));
+        let settings = boosting(part != Part::LogScale, sample.rows(), likelihood.count);
+        self.boost(sample, &Scoring::new(likelihood, noise, outputs), outputs, settings, rng)
+    }
+
+    /// Whether the features tell which rows have a mark of one.
+    pub fn predicts(&self, sample: &Sample, marks: &[f64], rng: &mut Generator) -> Result<bool> {
+        let rows = Vec::from_iter(0..sample.rows());
+        let likelihood = Likelihood::new(Part::Odds, marks, marks, &sample.worth, &rows);
+        let mut odds = padded(rows.iter().map(|_| log_odds(marks)));
+        let settings = Boosting {
+            entry: PREDICTABLE,
+            max_trees: PROBING_TREES,
+            ..boosting(false, rows.len(), likelihood.count)
+        };
+        let scoring = Scoring::new(likelihood, Noise::student(DOFS[0], 0.0), &odds);
+        Ok(!self.boost(sample, &scoring, &mut odds, settings, rng)?.0.0.is_empty())
+    }
+}
+
+/// Of a one among some ones and zeros.
+pub fn log_odds(marks: &[f64]) -> f64 {
+    let ones = marks.iter().sum::<f64>();
+    libm::log((ones + 0.5) / (marks.len() as f64 - ones + 0.5))
+}
+
+/// Fisher's scoring of a likelihood.
+struct Scoring {
+    likelihood: Likelihood,
+    noise: Noise,
+    /// It takes the information of a typical row to one.
+    gain: f64,
+}
+
+impl Scoring {
+    fn new(likelihood: Likelihood, noise: Noise, outputs: &[f64]) -> Self {
+        let information: f64 = likelihood.linearised(&noise, outputs).information.iter().sum();
+        Self { gain: likelihood.count / information.max(1e-200), likelihood, noise }
+    }
+}
+
+impl Objective<2> for Scoring {
+    fn pulls(&self, outputs: &[f64], pulls: &mut [[f32; 2]]) {
+        self.likelihood.scores(&self.noise, outputs, self.gain, pulls);
+    }
+
+    fn loss(&self, outputs: &[f64]) -> f64 {
+        self.likelihood.totals(&self.noise, outputs).loss
+    }
+}
