@@ -23,7 +23,7 @@ pub use order::{
 pub use recording::Recording;
 pub use replicates::Groups;
 pub use subsample::{SAMPLE, excerpt, picked, representatives, sample_of, stratified, thinned};
-pub use ties::{Pile, Ties};
+pub use ties::{INNER_PILE, Pile, Ties};
 pub use units::{Affine, Extent, FARTHEST};
 pub use warp::{Warp, to_grid};
 pub use weights::Weights;

@@ -8,6 +8,8 @@ use super::subsample::{SAMPLE, representatives};
 
 /// At least this share of the other responses lie on one side of a floor or a ceiling.
 const ONE_SIDED: f64 = 0.7;
+/// A pile that is no floor or ceiling needs this share of the rows to sway a scale or a rank.
+pub const INNER_PILE: f64 = 0.25;
 /// Fewer other responses than this are strays from a constant, which is no pile.
 const MIN_OTHERS: usize = 5;
 /// The fewest responses in a heap, and the fewest values among those that heap.
@@ -80,7 +82,7 @@ impl Ties {
         let others = Vec::from_iter(responses.iter().copied().filter(|&y| Some(y) != limit));
         let runs = Vec::from_iter(others.chunk_by(|a, b| a == b).map(<[f64]>::len));
         let tied: usize = runs.iter().filter(|&&run| run >= HEAP).sum();
-        if 4 * tied > 3 * others.len() && runs.len() >= HEAP {
+        if 5 * tied > 3 * others.len() && runs.len() >= HEAP {
             let pairs: f64 =
                 runs.iter().map(|&run| (run as f64 / others.len() as f64).powi(2)).sum();
             let step = STEP_OF_PAIRS * pairs * central_range(&others);

@@ -5,6 +5,7 @@ use fearless_simd_macros::simd;
 
 use super::blocks::Mlp;
 use super::map::{Map, Points, Vectorized, in_every_lane};
+use crate::data::Affine;
 use crate::linalg::{BLOCK, Columns, NormalEquations, UNROLL, sum_over_panels};
 use crate::simd::{Buffer, LANES, store};
 use crate::{Result, Runtime, vectorized};
@@ -68,6 +69,13 @@ impl Network {
         };
         self.params.splice(layer..layer, self.inputs.iter().map(weight).chain([bias]));
         self.mlp.hidden += 1;
+    }
+
+    /// Passes its output through `change`. It must have no function on its output.
+    pub fn rescale(&mut self, change: Affine) {
+        let layer = self.mlp.output_layer(self.inputs.len());
+        self.params[layer..].iter_mut().for_each(|weight| *weight *= change.gain);
+        self.params[layer + self.mlp.hidden] += change.shift;
     }
 
     pub fn nanos_per_row(&self) -> f64 {

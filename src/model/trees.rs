@@ -76,6 +76,10 @@ impl Answers<'_> {
 }
 
 impl Forest {
+    pub fn scale(&mut self, gain: f64) {
+        self.0.iter_mut().flat_map(|tree| &mut tree.leaves).for_each(|leaf| *leaf *= gain as f32);
+    }
+
     pub fn nanos_per_row(&self) -> f64 {
         1.5 * self.0.len() as f64
     }

@@ -1,7 +1,7 @@
 //! What the noise is modelled on: the data of a fit, its residuals, and samples of their rows.
 
 use super::variation::Law;
-use crate::data::{Affine, FARTHEST, Ties, picked, representatives, stratified};
+use crate::data::{Affine, FARTHEST, INNER_PILE, Ties, picked, representatives, stratified};
 use crate::simd::sort::argsort;
 use crate::{Result, Runtime};
 
@@ -9,8 +9,6 @@ use crate::{Result, Runtime};
 /// eighth of all, within limits.
 const TAIL_ROWS: usize = 4096;
 const SCALE_ROWS: [usize; 2] = [512, 2048];
-/// A pile that is no floor or ceiling needs this share of the rows to sway a scale or a rank.
-const INNER_PILE: f64 = 0.25;
 /// A residual below this share of its own sample is rounding.
 const ROUNDING: f64 = 1e-10;
 /// However poorly a fit predicts a row that it left out, that excuses no more variance than this.

@@ -7,7 +7,7 @@ use super::likelihood::{Likelihood, Noise, Part};
 use super::sample::Sample;
 use super::tuning::*;
 use crate::Result;
-use crate::data::Binned;
+use crate::data::{Binned, kept, quantile, sorted};
 use crate::linalg::{padded, product};
 use crate::model::kernel::Generator;
 use crate::model::trees::Forest;
@@ -62,18 +62,30 @@ impl Booster {
         self.boost(sample, &Scoring::new(likelihood, noise, outputs), outputs, settings, rng)
     }
 
-    /// Whether the features tell which rows have a mark of one.
-    pub fn predicts(&self, sample: &Sample, marks: &[f64], rng: &mut Generator) -> Result<bool> {
+    /// How well the features tell which rows have a mark of one: the share of the loss that trees save
+    /// beyond chance, and the median chance that they give the marked rows.
+    pub fn foresight(
+        &self,
+        sample: &Sample,
+        marks: &[f64],
+        rng: &mut Generator,
+    ) -> Result<[f64; 2]> {
         let rows = Vec::from_iter(0..sample.rows());
         let likelihood = Likelihood::new(Part::Odds, marks, marks, &sample.worth, &rows);
-        let mut odds = padded(rows.iter().map(|_| log_odds(marks)));
-        let settings = Boosting {
-            entry: PREDICTABLE,
-            max_trees: PROBING_TREES,
-            ..boosting(false, rows.len(), likelihood.count)
-        };
+        let mut odds = padded(std::iter::repeat_n(log_odds(marks), rows.len()));
+        let settings =
+            Boosting { max_trees: PROBING_TREES, ..boosting(true, rows.len(), likelihood.count) };
         let scoring = Scoring::new(likelihood, Noise::student(DOFS[0], 0.0), &odds);
-        Ok(!self.boost(sample, &scoring, &mut odds, settings, rng)?.0.0.is_empty())
+        let blind = scoring.loss(&odds);
+        self.boost(
+            sample,
+            &scoring,
+            &mut odds,
+            Boosting { least_gain: 0.03 * blind, rate: 0.3, ..settings },
+            rng,
+        )?;
+        let median = quantile(&sorted(kept(&odds[..rows.len()], marks).into_iter()), 0.5);
+        Ok([(blind - scoring.loss(&odds) - PREDICTABLE) / blind, 1.0 / (1.0 + libm::exp(-median))])
     }
 }
 

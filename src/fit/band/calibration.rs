@@ -21,19 +21,20 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// From the `errors` of the regular rows, which are worth `count` independent ones. With
-    /// `equal_tails`, each limit is a quantile in its own right.
+    /// From the `errors` of the regular rows, which are worth `count` independent ones. The
+    /// limits make up for a share of `missed` rows. With `equal_tails`, each limit is a quantile in its own right.
     pub fn of(
         errors: &[f64],
         weights: &[f64],
         count: f64,
+        missed: f64,
         coverage: f64,
         equal_tails: bool,
     ) -> Self {
         let regular = sorted(repeated(errors, weights).into_iter());
-        let limits = |coverage: f64| match equal_tails {
-            true => tail_limits(&regular, count, coverage),
-            false => conformal_limits(&regular, count, coverage),
+        let limits = |coverage: f64| {
+            let raised = (coverage / (1.0 - missed)).min(coverage.midpoint(1.0));
+            (if equal_tails { tail_limits } else { conformal_limits })(&regular, count, raised)
         };
         let own = limits(coverage).filter(|_| needed_rows(coverage) <= errors.len() as f64);
         Self { coverage, own, rows: errors.len(), ladder: ladder(limits, count, coverage) }

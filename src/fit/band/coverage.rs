@@ -49,12 +49,13 @@ impl CoverageBand {
         let (values, loose) = part_from_piles(all, &mut rng)?;
         lap("survey");
         let ties = loose.ties(rng.random());
-        let Loose { model, fences, set_points, regular, flagged, centres } = fit_loose(
-            Population { rows: &loose, ties, ..all },
-            coverage,
-            !values.is_empty(),
-            &mut rng,
-        )?;
+        let Loose { is_foreseen, model, fences, set_points, regular, flagged, centres } =
+            fit_loose(
+                Population { rows: &loose, ties, ..all },
+                coverage,
+                !values.is_empty(),
+                &mut rng,
+            )?;
         let mut band = Self {
             model,
             monotone: None,
@@ -81,7 +82,8 @@ impl CoverageBand {
             band.monotone =
                 Some(Monotone::fit(&band.model, table, &honest, signs, &mut rng, runtime)?);
         }
-        let is_population = forms_a_population(&band, table.x, &rows, &is_kept, runtime)?;
+        let is_population =
+            forms_a_population(&band, table.x, &rows, &is_kept, is_foreseen, runtime)?;
         lap("rest");
         if knob("V", 0.0) > 0.0 {
             let m = &band.model;

@@ -7,17 +7,17 @@ use rand::{RngExt, SeedableRng};
 use super::boosted::Booster;
 use super::likelihood::{Noise, Part};
 use super::networks::{Networks, mean, show_disagreement};
-use super::pilot::{Pilot, max_params};
+use super::pilot::Pilot;
 use super::sample::Sample;
 use super::train::{Trainer, TrainingSet};
 use super::tuning::*;
 use crate::Result;
-use crate::data::{SAMPLE, central_range, picked, quantile, sorted};
-use crate::linalg::{add_scaled, padded};
+use crate::data::{Affine, SAMPLE, central_range, picked, quantile, sorted};
+use crate::linalg::{add_scaled, padded, product};
 use crate::model::Network;
 use crate::model::kernel::Generator;
 use crate::model::trees::Forest;
-use crate::noise::outliers::{heavy_tail, is_held};
+use crate::noise::outliers::{decays, is_held, ordinary_reach};
 use crate::simd::Buffer;
 use crate::solve::Folds;
 
@@ -61,11 +61,17 @@ pub fn cross_fit(
         lap("centres");
         let mut centre = mean(&centres.unseen);
         sample.set(Part::Centre, centre.clone());
-        let (forest, variances) =
-            booster.refine(sample, Part::Centre, sample.regular_noise(dofs), &mut centre, rng)?;
+        centres.variances.resize(sample.rows(), 0.0);
+        let (mut forest, noise) = (Forest::default(), sample.regular_noise(dofs));
+        if sample.inputs() > FEW_INPUTS && sample.rows() <= knob("BR", 3000.0) as usize {
+            (forest, centre) = centres.blend(sample, booster, noise, rng)?;
+            lap("blend");
+        }
+        let (mut rest, variances) =
+            booster.refine(sample, Part::Centre, noise, &mut centre, rng)?;
+        forest.0.append(&mut rest.0);
         sample.set(Part::Centre, centre);
         lap("centre trees");
-        centres.variances.resize(sample.rows(), 0.0);
         add_scaled(&mut centres.variances, 1.0, &variances);
         let before = sample.mask();
         sample.flag()?;
@@ -133,13 +139,16 @@ pub fn cross_fit(
     ))
 }
 
-/// Takes back the flagged rows of a side if they are a heavy tail, and either the features tell where
-/// they are, or the responses are tied. Dirt takes no notice of the features. This needs the final
+/// Takes back the flagged rows of a side if they are a heavy tail, and the features tell where they
+/// are. Dirt takes no notice of the features. This needs the final
 /// centre: beside a rougher one, outliers look like a tail too.
 fn find_tails(sample: &mut Sample, booster: &Booster, rng: &mut Generator) -> Result<()> {
     let (mask, errors, residuals) =
         (sample.mask(), sample.errors(), Vec::from_iter(sample.residuals()));
-    let spread = 2.0 * central_range(&sorted(sample.y.iter().take(SAMPLE).copied()));
+    let usual = sorted(sample.regular.iter().take(SAMPLE).map(|&row| sample.y[row]));
+    let spread =
+        (2.0 * central_range(&usual)).max((quantile(&usual, 0.99) - quantile(&usual, 0.01)) / 3.0);
+    sample.is_foreseen = false;
     let before = sample.tails;
     for side in 0..2 {
         let is_flagged = |row: usize| {
@@ -148,14 +157,22 @@ fn find_tails(sample: &mut Sample, booster: &Booster, rng: &mut Generator) -> Re
                 && !is_held(&sample.set_points, sample.y[row], errors[row])
         };
         let flagged = Vec::from_iter((0..sample.rows()).filter(|&row| is_flagged(row)));
-        let Some(reach) =
-            heavy_tail(&picked(&residuals, &flagged), &picked(&errors, &flagged), spread)
-        else {
-            continue;
-        };
+        let Some(reach) = ordinary_reach(&picked(&residuals, &flagged), spread) else { continue };
         let marks = Vec::from_iter((0..sample.rows()).map(|row| f64::from(is_flagged(row))));
-        if sample.population.ties.are_common || booster.predicts(sample, &marks, rng)? {
+        let [saving, chance] = booster.foresight(sample, &marks, rng)?;
+        let near = flagged.iter().filter(|&&row| residuals[row].abs() <= reach);
+        let is_tail =
+            [&residuals, &errors].iter().all(|values| decays(near.clone().map(|&row| values[row])));
+        if knob("V", 0.0) > 0.0 {
+            eprint!(
+                "[side {side} n {} saving {saving:.2} chance {chance:.2} {is_tail}] ",
+                flagged.len()
+            );
+        }
+        if saving > knob("PS", FORESEEN[0]) && (is_tail || chance > knob("PC", FORESEEN[1])) {
             sample.tails[side] = reach;
+        } else {
+            sample.is_foreseen |= saving > GATHERED;
         }
     }
     if sample.tails != before {
@@ -182,9 +199,8 @@ impl Ensemble {
         }
         let (columns, mut hidden) = (sample.table.count, pilot.centre.network.mlp.hidden);
         let from_pilot = sample.inputs() <= FEW_INPUTS && hidden >= INTRICATE;
-        // An ensemble bears larger networks than the pilot, above all if that met its limit.
-        let at_limit = pilot.centre.network.params.len() * 3 / 2 > max_params(sample, Part::Centre);
-        hidden += if at_limit && knob("DBL", 1.0) > 0.0 { hidden } else { hidden.min(2) };
+        // An ensemble bears larger networks than the pilot.
+        hidden += hidden.min(MORE_NODES);
         let noise = sample.regular_noise(dofs);
         Self::fit(
             sample,
@@ -203,6 +219,50 @@ impl Ensemble {
                 Trainer::new(0.0, wide, columns).grown_to(training, hidden, rng)
             },
         )
+    }
+
+    /// Networks and trees err in different ways, so among few rows a mix of the two beats either. This
+    /// grows trees from nothing, and scales both to their best shares. Returns those trees and the mix.
+    fn blend(
+        &mut self,
+        sample: &mut Sample,
+        booster: &Booster,
+        noise: Noise,
+        rng: &mut Generator,
+    ) -> Result<(Forest, Buffer)> {
+        let networks = mean(&self.unseen);
+        let level = quantile(&sorted(networks[..sample.rows()].iter().copied()), 0.5);
+        let mut trees = padded((0..sample.rows()).map(|_| level));
+        sample.centre.fill(level);
+        let wide = Noise { level: noise.level + knob("BW", 0.0), ..noise };
+        let (mut forest, variances) =
+            booster.refine(sample, Part::Centre, wide, &mut trees, rng)?;
+        let likelihood = sample.likelihood(
+            Part::Centre,
+            &product(&sample.worth, &sample.mask()),
+            &Vec::from_iter(0..sample.rows()),
+        );
+        let mix =
+            |share: f64| padded(networks.iter().zip(&*trees).map(|(a, b)| a + share * (b - a)));
+        let losses = TREE_SHARES.map(|share| {
+            (share, likelihood.totals(&noise, &mix(share)).loss + PRICE * f64::from(share > 0.0))
+        });
+        let (share, _) =
+            losses.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).expect("some shares");
+        let change = Affine { gain: 1.0 - share, shift: share * level };
+        self.members.iter_mut().for_each(|member| member.rescale(change));
+        self.unseen
+            .iter_mut()
+            .flat_map(|outputs| outputs.iter_mut())
+            .for_each(|output| *output = change.of(*output));
+        self.variances.iter_mut().for_each(|variance| *variance *= change.gain.powi(2));
+        add_scaled(&mut self.variances, share * share, &variances);
+        forest.scale(share);
+        sample.set(Part::Centre, mean(&self.unseen));
+        if knob("V", 0.0) > 0.0 {
+            eprint!("share {share} of {} ", forest.0.len());
+        }
+        Ok((if share > 0.0 { forest } else { Forest::default() }, mix(share)))
     }
 
     /// Trains each member by `train`, on the regular ones among the first `rows`.

@@ -108,7 +108,7 @@ impl Trainer {
             let variance = |column| self.variances[Group::Input(column).index()];
             strongest(
                 self.network.inputs.iter().copied().filter(in_use),
-                knob("MI", 16.0) as usize,
+                knob("MI", 12.0) as usize,
                 variance,
             )
         };

@@ -14,7 +14,7 @@ use crate::data::{Affine, SAMPLE, Warp, picked, sorted};
 use crate::linalg::product;
 use crate::model::kernel::Generator;
 use crate::noise::COARSE;
-use crate::noise::outliers::flagging_fences;
+use crate::noise::outliers::{flagging_fences, within};
 
 use super::likelihood::Part;
 use crate::cost::Student;
@@ -23,6 +23,8 @@ pub struct Loose {
     pub model: Model,
     pub fences: Option<[f64; 2]>,
     pub set_points: Vec<[f64; 2]>,
+    /// Whether the features tell where the outliers are.
+    pub is_foreseen: bool,
     pub regular: Rows,
     /// The centre of each regular row, by members that never saw it.
     pub centres: Vec<f64>,
@@ -50,7 +52,10 @@ pub fn fit_loose(
     let choices = sample.inputs().min(MAX_SLOPES) as f64;
     let optimism = (pilot.centre.effective() + pilot.log_scale.effective() + choices)
         / sample.effective_rows();
-    let share = products(pilot.centre.network.params.len(), staged) / sample.budget(Part::Centre);
+    let network = &pilot.centre.network;
+    let member =
+        network.params.len() + network.mlp.hidden.min(MORE_NODES) * (network.inputs.len() + 2);
+    let share = products(member, staged) / sample.budget(Part::Centre);
     let is_costly = share > knob("COSTLY", COSTLY_SHARE);
     let is_crossed = population.table.groups.is_some()
         || optimism > CORRECTABLE_OPTIMISM[usize::from(is_costly)];
@@ -58,6 +63,14 @@ pub fn fit_loose(
     let plan = Plan { rows: staged, partitions };
     let booster = Booster::new(&sample)?;
     lap("bins");
+    if knob("V", 0.0) > 0.0 {
+        eprint!(
+            "rows {} eff {:.0} groups {:?} ",
+            sample.rows(),
+            sample.effective_rows(),
+            sample.groups.as_ref().map(|g| g.count)
+        );
+    }
     let (networks, forests, shrinkage) = cross_fit(&mut sample, &pilot, plan, &booster, rng)?;
     let mut inflation = if is_crossed { shrinkage } else { shrinkage / (1.0 - optimism) };
     if population.ties.step
@@ -96,7 +109,14 @@ pub fn fit_loose(
         if shape.forest.0.is_empty() { own } else { carry(own, &knots[at], &shape.pooled) }
     };
     let errors = Vec::from_iter(regular.iter().map(error));
-    let limits = Limits::of(&errors, &picked(&rows.weights, regular), count, coverage, has_piles);
+    let limits = Limits::of(
+        &errors,
+        &picked(&rows.weights, regular),
+        count,
+        doubtful_share(&blurred, &worth, dips),
+        coverage,
+        has_piles,
+    );
     // Rows between the two kinds of fence are flagged, and still count in the calibration.
     let fences = population
         .reject
@@ -114,6 +134,7 @@ pub fn fit_loose(
     };
     let flagged = rows.filter(|at| worth[at] == 0.0).places;
     Ok(Loose {
+        is_foreseen: sample.is_foreseen,
         set_points: sample.set_points.clone(),
         model,
         fences,
@@ -121,6 +142,16 @@ pub fn fit_loose(
         centres: picked(centre, regular),
         flagged,
     })
+}
+
+/// The share of the rows that are flagged, yet few and near enough to be the end of a tail.
+fn doubtful_share(errors: &[f64], worth: &[f64], dips: [f64; 2]) -> f64 {
+    let flagged = errors.iter().zip(worth).filter(|(_, worth)| **worth == 0.0);
+    let near =
+        flagged.clone().filter(|(error, _)| within(dips, *error / knob("DB", DOUBTFUL))).count();
+    let [few, many] = FEW_OUTLIERS.map(|share| share * errors.len() as f64);
+    near as f64 / errors.len() as f64
+        * ((many - flagged.count() as f64) / (many - few)).clamp(0.0, 1.0)
 }
 
 /// The pilot's first fit: to the responses as they are, or to their logarithm if that is likelier.

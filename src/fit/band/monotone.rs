@@ -136,7 +136,7 @@ impl Monotone {
         }
         let Limits { coverage, rows, .. } = model.limits;
         Ok(Self {
-            limits: Limits::of(&errors, &regular.weights, rows as f64, coverage, false),
+            limits: Limits::of(&errors, &regular.weights, rows as f64, 0.0, coverage, false),
             shape,
         })
     }

@@ -16,13 +16,14 @@ fn shortest_half(values: impl Iterator<Item = f64>) -> f64 {
         .fold(f64::INFINITY, f64::min)
 }
 
-/// They are if they are many, and keep together nearly as closely as the regular rows do: about one
-/// value, or at one distance from the centre. Fewer will do if their values are ordinary elsewhere.
+/// They are if they are many, and keep together nearly as closely as the regular rows do: about a few
+/// values, at one distance from the centre, or in the features. Fewer will do if their values are ordinary elsewhere.
 pub fn forms_a_population(
     band: &CoverageBand,
     x: Matrix,
     rows: &Rows,
     is_kept: &[bool],
+    is_foreseen: bool,
     runtime: &Runtime,
 ) -> Result<bool> {
     let count = rows.len().min(SAMPLE);
@@ -46,5 +47,13 @@ pub fn forms_a_population(
         is_held(&band.set_points, model.response.of(y), local.error(at, y))
     };
     let are_held = 2 * y.iter().enumerate().filter(held).count() >= y.len();
-    Ok(is_many && (are_held || in_values.min(in_errors) <= POPULATION_WIDTH * regular))
+    let mut heaps =
+        Vec::from_iter(sorted(y.iter().copied()).chunk_by(|a, b| a == b).map(<[f64]>::len));
+    heaps.sort_unstable();
+    let are_heaped = 2 * heaps.iter().rev().take(POPULATION_HEAPS).sum::<usize>() >= y.len();
+    Ok(is_many
+        && (is_foreseen
+            || are_held
+            || are_heaped
+            || in_values.min(in_errors) <= POPULATION_WIDTH * regular))
 }

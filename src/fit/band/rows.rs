@@ -4,7 +4,7 @@
 use rand::seq::{SliceRandom, index};
 
 use super::tuning::*;
-use crate::data::{Matrix, SAMPLE, Ties, Weights, picked, sorted};
+use crate::data::{INNER_PILE, Matrix, Pile, SAMPLE, Ties, Weights, picked, range, sorted};
 use crate::model::kernel::Generator;
 use crate::noise::outliers::within;
 use crate::{Result, Runtime, ensure, require_memory};
@@ -92,6 +92,13 @@ impl Rows {
     }
 
     pub fn ties(&self, seed: u64) -> Ties {
-        Ties::of_distinct(&sorted(self.y.iter().take(SAMPLE).copied()), seed)
+        let responses = sorted(self.y.iter().take(SAMPLE).copied());
+        let mut ties = Ties::of_distinct(&responses, seed);
+        let is_plain = |pile: &Pile| {
+            let is_end = range(&responses).contains(&pile.value);
+            is_end || pile.share > INNER_PILE || pile.share * responses.len() as f64 >= PILE_ROWS
+        };
+        ties.pile = ties.pile.filter(is_plain);
+        ties
     }
 }

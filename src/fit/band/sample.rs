@@ -45,6 +45,8 @@ pub struct Sample<'a> {
     pub regular: Vec<usize>,
     /// A residual up to these, below and above, is in a heavy tail, whatever dip comes before it.
     pub tails: [f64; 2],
+    /// Whether the features tell where the outliers are, though they are no tail.
+    pub is_foreseen: bool,
     /// In standard units.
     pub set_points: Vec<[f64; 2]>,
     /// The columns that the log-scale may depend on.
@@ -60,7 +62,7 @@ impl<'a> Sample<'a> {
         let table = features.table(x, places, SPARE_COLUMNS, runtime)?;
         let groups = match groups {
             Some(labels) => Some(Groups::named(places.iter().map(|&row| labels[row]), y.len())),
-            None => Groups::find(&table, inputs, runtime)?,
+            None => Groups::find(&table, inputs, runtime)?.filter(|_| knob("G", 1.0) > 0.0),
         };
         let likeness = groups.as_ref().map_or(0.0, |groups| {
             (0..inputs).map(|j| groups.correlation(table.column(j))).sum::<f64>()
@@ -75,6 +77,7 @@ impl<'a> Sample<'a> {
             // With one input, the centre tells the scale nothing new.
             scale_columns: inputs + usize::from(inputs > 1),
             tails: [0.0; 2],
+            is_foreseen: false,
             set_points: Vec::new(),
             worth: Vec::new(),
             telling: Vec::new(),
@@ -139,7 +142,10 @@ impl<'a> Sample<'a> {
         let mut likelihood = Likelihood::new(part, &self.y, fixed, worth, rows);
         if part == Part::Centre {
             // Else a stretch with no noise, such as a machine at rest, would outweigh all others.
-            likelihood.floor_scales(self.high_log_scale() - knob("WR", WEIGHT_RANGE));
+            likelihood.floor_scales(
+                self.high_log_scale()
+                    - knob("WR", WEIGHT_RANGE[usize::from(self.inputs() > FEW_INPUTS)]),
+            );
         }
         likelihood
     }

@@ -47,8 +47,9 @@ pub const LEAST_LEVEL: f64 = -6.0;
 /// The quantiles of the scale for the quietest, the noisier and the noisiest rows. The few at the
 /// far end of a feature can draw it anywhere, so it is held between the outer two.
 pub const SCALE_QUANTILES: [f64; 3] = [0.01, 0.9, 0.995];
-/// How far the log-scale may fall below that of the noisier rows, as a weight for the centre.
-pub const WEIGHT_RANGE: f64 = 4.0;
+/// How far the log-scale may fall below that of the noisier rows, as a weight for the centre: with
+/// few inputs, and with more, where the scale is less sure.
+pub const WEIGHT_RANGE: [f64; 2] = [4.0, 1.5];
 /// A logarithm is tried on a response with one tail this many times the other, in this many rows.
 pub const SKEWED_RESPONSE: f64 = 2.0;
 /// Its bounds pass the regular responses by no more than this share of their range.
@@ -58,6 +59,8 @@ pub const SKEW_ROWS: usize = 40;
 // Piles.
 
 pub const MAX_PILES: usize = 4;
+/// A small pile amid the other responses needs this many rows, for its chance to be learned.
+pub const PILE_ROWS: f64 = 50.0;
 /// The rows that the network of a pile's chance trains on, and its greatest log-odds.
 pub const ODDS_ROWS: usize = 4096;
 pub const MAX_ODDS: f64 = 15.0;
@@ -65,7 +68,12 @@ pub const MAX_ODDS: f64 = 15.0;
 pub const STEADY: f64 = 0.75;
 pub const PREDICTABLE: f64 = 5.0;
 /// The trees that try to tell flagged rows by their features.
-pub const PROBING_TREES: usize = 24;
+pub const PROBING_TREES: usize = 64;
+/// Flagged rows are a tail if the trees save this share of their loss, and a misfit if they give
+/// most of them this chance.
+pub const FORESEEN: [f64; 2] = [0.03, 0.7];
+/// Where the trees save this share, flagged rows that are neither keep together in the features.
+pub const GATHERED: f64 = 0.15;
 /// A piled row beyond the fence is an outlier where its chance is below the first of these. From
 /// `FAR_PILE` times as far out, the others hold: for zero, which is often real, and for any other value.
 pub const RARE_CHANCE: f64 = 0.025;
@@ -84,7 +92,8 @@ pub const LIMIT_ROWS: usize = 5;
 /// Its least rows, and its least share: if its values are ordinary elsewhere, and if they are not.
 pub const POPULATION_ROWS: usize = 10;
 pub const POPULATION_SHARES: [f64; 2] = [0.03, 0.15];
-/// Half of it lies within this many times the range that holds half of the regular errors.
+/// Half of it has this many values, or lies within this many times the range that holds half of the regular errors.
+pub const POPULATION_HEAPS: usize = 3;
 pub const POPULATION_WIDTH: f64 = 2.5;
 
 // Trees.
@@ -102,8 +111,8 @@ pub fn boosting(is_detailed: bool, rows: usize, count: f64) -> Boosting<'static>
     Boosting {
         depth: if is_detailed { depth } else { depth.saturating_sub(knob("SD", 2.0) as usize) }
             .clamp(2, 8),
-        rate: (if is_detailed { knob("RATE", 0.1) } else { knob("SRATE", 0.1) } * size).min(0.3),
-        decay: if is_detailed { knob("DECAY", 5.0) } else { knob("SDECAY", 20.0) } as f32
+        rate: (if is_detailed { knob("RATE", 0.15) } else { knob("SRATE", 0.1) } * size).min(0.3),
+        decay: if is_detailed { knob("DECAY", 5.0) } else { knob("SDECAY", 40.0) } as f32
             * (count / rows as f64) as f32,
         max_trees: if is_detailed { knob("TREES", 400.0) } else { knob("STREES", 96.0) } as usize,
         patience: 2,
@@ -121,6 +130,8 @@ pub fn shaping(rows: usize, count: f64) -> Boosting<'static> {
         ..scale
     }
 }
+/// The shares that trees grown from nothing may take beside the networks.
+pub const TREE_SHARES: [f64; 6] = [0.0, 0.2, 0.35, 0.5, 0.65, 0.8];
 /// The made-up rows on which a monotone band imitates the free one. Its least gain is for each row.
 pub const IMITATED_ROWS: usize = 8192;
 pub const IMITATION: Boosting = Boosting {
@@ -173,7 +184,7 @@ pub fn budget(rows: usize, inputs: usize, is_centre: bool) -> f64 {
     } else if is_centre {
         usual
     } else {
-        usual / knob("BS", 12.0)
+        usual / knob("BS", 24.0)
     }
 }
 /// With more columns than these, those that correlate best with the residuals get slopes.
@@ -217,15 +228,21 @@ pub const RELEVANT: f64 = 0.003;
 /// Optimism up to this is corrected by a factor, and more by cross-fitting. The second figure
 /// holds where the rows times the squared parameters make cross-fitting costly.
 pub const CORRECTABLE_OPTIMISM: [f64; 2] = [0.03, 0.1];
-pub const COSTLY_SHARE: f64 = 0.04;
+pub const COSTLY_SHARE: f64 = 0.08;
 /// Limits shrink by no more than this for what the mean of the members gains over one.
 pub const LEAST_SHRINKAGE: f64 = 0.85;
+/// Outliers within this many times a dip might be regular. The band makes up for them if all outliers
+/// are less than the first share of the rows, and ever less of them up to the second.
+pub const DOUBTFUL: f64 = 2.5;
+pub const FEW_OUTLIERS: [f64; 2] = [0.05, 0.1];
 /// The folds, and how many times the rows are split into them for the centre and for the scale:
 /// as a rule, and where that is costly.
 pub const FOLDS: usize = 5;
 pub const PARTITIONS: [[usize; 2]; 2] = [[3, 2], [1, 1]];
 /// The members are trained again if their errors change the flags of this share of the rows.
 pub const CHANGED_SHARE: f64 = 0.01;
+/// The nodes that a member has beyond the pilot's.
+pub const MORE_NODES: usize = 2;
 /// A curve that needs this many nodes is seldom found again in a few steps from nothing.
 pub const INTRICATE: usize = 9;
 /// With fewer rows for each parameter, the pilot runs through many, and says little of the noise.

@@ -14,4 +14,4 @@ pub use rule::{Bulk, flagging_fences};
 pub use series::{flag, flag_series};
 pub use set_points::{is_held, set_points};
 pub use swells::{gathering, running_median, spare_regime, spare_swells};
-pub use tails::heavy_tail;
+pub use tails::{decays, ordinary_reach};

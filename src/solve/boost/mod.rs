@@ -139,9 +139,8 @@ pub fn boost<const N: usize>(
     }
     let output = |fold: usize, row: usize| members[fold].outputs[row * (N - 1)];
     let variances = if best.0 == 0 { Vec::new() } else { folds.variances(output) };
-    let mut trees = Vec::from_iter(
-        members.into_iter().flat_map(|member| member.trees.into_iter().take(best.0)),
-    );
-    trees.iter_mut().flat_map(|tree| &mut tree.leaves).for_each(|leaf| *leaf /= folds.count as f32);
-    Ok((Forest(trees), variances))
+    let trees = members.into_iter().flat_map(|member| member.trees.into_iter().take(best.0));
+    let mut forest = Forest(trees.collect());
+    forest.scale(1.0 / folds.count as f64);
+    Ok((forest, variances))
 }
