@@ -75,6 +75,22 @@ def mapie(X, y, coverage):
     return lambda X: np.sort(band.predict_interval(X, symmetric_correction=True)[1][:, :, 0])
 
 
+def quantile_boosting(X, y, coverage):
+    """The same by hand, for frames: 200 trees for each bound, and a quarter of the rows held out."""
+    held = np.arange(len(y)) % 4 == 0
+    models = [
+        boosting(objective="quantile", alpha=alpha, n_estimators=200).fit(X[~held], y[~held])
+        for alpha in ((1 - coverage) / 2, (1 + coverage) / 2)
+    ]
+
+    def bounds(X):
+        return np.column_stack([model.predict(X) for model in models])
+
+    misses = np.max((bounds(X[held]) - y[held, None]) * [1, -1], axis=1)
+    reach = np.quantile(misses, min(coverage * (1 + 1 / len(misses)), 1), method="higher")
+    return lambda X: np.sort(bounds(X) + np.array([-reach, reach]))
+
+
 def quantile_forest(X, y, coverage):
     forest = RandomForestQuantileRegressor(min_samples_leaf=5, random_state=0).fit(X, y)
     return lambda X: forest.predict(X, quantiles=[(1 - coverage) / 2, (1 + coverage) / 2])

@@ -6,6 +6,7 @@ With `peers`, the other libraries are scored too, which takes several minutes.
 """
 
 import sys
+import warnings
 from functools import partial
 
 import numpy as np
@@ -23,7 +24,11 @@ def ours(X, y, coverage):
 
 def winkler_and_coverage(fit, draw, seed):
     X, y, new, truth = draw(np.random.default_rng(seed))
-    lower, upper = fit(X, y, COVERAGE)(new).T
+    return winkler_and_coverage_of(fit(X, y, COVERAGE)(new), truth)
+
+
+def winkler_and_coverage_of(bounds, truth):
+    lower, upper = bounds.T
     misses = np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)
     return np.mean(upper - lower + 2 / (1 - COVERAGE) * misses), np.mean(misses == 0)
 
@@ -75,6 +80,7 @@ def envelope_table():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", sf.FitWarning)
     contenders = {"Winkler score (coverage)": ours}
     if "peers" in sys.argv:
         from interval_peers import PEERS

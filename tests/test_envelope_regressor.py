@@ -82,3 +82,14 @@ def test_every_setting_takes_effect(change):
 def test_a_bad_setting_is_named(setting):
     with pytest.raises((ValueError, TypeError), match=next(iter(setting))):
         sf.EnvelopeRegressor(**setting).fit(np.eye(30), np.arange(30))
+
+
+@pytest.mark.parametrize("slope", [100, -1e6])
+def test_outliers_about_a_steep_line_are_flagged(slope, tmp_path):
+    rng = np.random.default_rng(0)
+    X, bad = rng.random((500, 1)), np.arange(500) % 10 == 0
+    y = slope * X[:, 0] + rng.normal(0, 0.1, 500) + 3 * bad
+    sf.EnvelopeRegressor(random_state=0).fit(X, y).save(tmp_path / "band.json")
+    band = sf.load(tmp_path / "band.json")
+    assert band.is_outlier(X, y)[bad].all() and band.outliers_[~bad].mean() < 0.02
+    assert np.diff(band.predict_interval(X)).mean() < 0.8

@@ -66,7 +66,7 @@ def records(node):
 
 def test_every_key_is_needed(model, path):
     document = saved(model, path)
-    assert (document["version"], document["kind"]) == (2, type(model).__name__)
+    assert (document["version"], document["kind"]) == (3, type(model).__name__)
     for record in list(records(document)):
         for key in list(record):
             value = record.pop(key)
@@ -82,7 +82,7 @@ def test_files_that_are_not_ours_or_are_newer(fit, path):
             sf.load(path)
     for change in {"kind": "load"}, {"kind": []}, {"version": 0}, {"version": "2"}:
         assert_refused(document | change, path)
-    path.write_text(json.dumps(document | {"version": 3}))
+    path.write_text(json.dumps(document | {"version": 4}))
     with pytest.raises(ValueError, match="upgrade steadfit"):
         sf.load(path)
 

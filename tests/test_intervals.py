@@ -114,12 +114,12 @@ def test_columns_in_another_order_are_refused(make):
 def test_bad_data_is_refused_and_leaves_no_fit(make):
     X, y = dirty()
     band = make().fit(X, y)
-    with pytest.raises(TypeError, match="sample_weight"):
-        band.fit(X, y, sample_weight=y)
+    with pytest.raises((TypeError, ValueError), match="sample_weight"):
+        band.fit(X, y, sample_weight=-y)
     with pytest.raises(ValueError, match="NaN"):
         band.fit(X, np.ma.masked_greater(y, 3))
-    with pytest.raises(ValueError, match="2000 features"):
-        band.fit(np.zeros((3, 2001)), y[:3])
+    with pytest.raises(ValueError, match="100000 features"):
+        band.fit(np.zeros((3, 100_001)), y[:3])
     with pytest.raises(NotFittedError):
         band.predict_interval(X)
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,15 @@ def test_an_old_file_gives_its_old_answers(name, tmp_path):
         assert np.flatnonzero(outliers).tolist() == ANSWERS[name]["outliers"]
 
 
+def leaves(node, key=None):
+    """Each value of a document with the key that it is under, but for the tolerance's new unit."""
+    if isinstance(node, dict | list):
+        for name, child in node.items() if isinstance(node, dict) else ((key, x) for x in node):
+            yield from leaves(child, name)
+    elif key != "tolerance":
+        yield key, node
+
+
 def mask(length, places):
     """The form that the manual gives: the first flag is the highest bit of the first byte."""
     size = -(-length // 8)
@@ -64,7 +74,12 @@ def test_saving_an_old_file_again_loses_nothing(name, tmp_path):
             fitted |= {"categories": [], "noise": None, "notes": [], "weights": None}
             fitted["freedom"] = freedom
     sf.load(SAVED / name).save(tmp_path / name)
-    assert read(tmp_path / name) == expected
+    saved = read(tmp_path / name)
+    if expected["version"] == 2 and "band" in expected["content"].get("fitted", ""):
+        # Version 3 has moved a band's values, and added to them.
+        assert Counter(leaves(expected["content"])) - Counter(leaves(saved["content"])) == {}
+    else:
+        assert saved == expected | {"version": 3}
 
 
 def test_a_fit_of_version_1_knows_only_its_variances():

@@ -54,7 +54,7 @@ impl Ties {
         // The one gap between a floor and a code for lost readings is no step, nor is a chance match.
         let alike = steps.iter().filter(|&&other| (other - step).abs() < 1e-3 * step).count();
         let recurs = alike >= (steps.len() / 4).max(2);
-        let is_rounded = 4 * tied > 3 * count && (recurs || step == 1.0);
+        let is_rounded = 4 * tied > 3 * count && step.is_finite() && (recurs || step == 1.0);
         let pile = runs.iter().max_by_key(|run| run.len()).and_then(|run| {
             let (value, others) = (run[0], count - run.len());
             let below = responses.partition_point(|&y| y < value) as f64 / others as f64;
@@ -86,7 +86,7 @@ impl Ties {
             let pairs: f64 =
                 runs.iter().map(|&run| (run as f64 / others.len() as f64).powi(2)).sum();
             let step = STEP_OF_PAIRS * pairs * central_range(&others);
-            if step > HEAPED * ties.step {
+            if step > HEAPED * ties.step && step.is_finite() {
                 let is_limit = |pile: &Pile| {
                     responses[if pile.side > 0.0 { 0 } else { responses.len() - 1 }] == pile.value
                 };
@@ -113,7 +113,7 @@ impl Ties {
 
     /// A residual within this is regular, whatever the scale.
     pub fn tolerance(&self) -> f64 {
-        TIED_STEPS * self.step
+        (TIED_STEPS * self.step).min(f64::MAX)
     }
 
     /// A number within a half of zero that is as good as random, but the same for a row each time.

@@ -5,6 +5,8 @@ use super::units::{Affine, Extent};
 
 /// A plain warp is linear for this many standard deviations.
 const LINEAR_REACH: f64 = 6.0;
+/// Values are sparse if fewer than one in so many differ from the rest.
+const SPARSE: usize = 5;
 /// Standard values are clamped to this size, so that no square or sum overflows.
 const FARTHEST: f64 = 1e9;
 /// Adding this rounds to steps of 1e-9. The same data in other units then has the same bits, and
@@ -31,6 +33,17 @@ fn winsorised_unit(sorted: &[f64]) -> Option<Affine> {
     Some(Affine { shift: extent.mean, gain: extent.deviation }).filter(Affine::is_unit)
 }
 
+/// Where nearly all values are one, as in a sparse column, the others set the unit.
+fn unit_of_the_rest(sorted: &[f64]) -> Option<Affine> {
+    let usual = *sorted.get(sorted.len() / 2)?;
+    let others = sorted.iter().filter(|&&value| value != usual);
+    let halves = super::order::sorted(others.map(|value| (value / 2.0 - usual / 2.0).abs()));
+    let is_sparse = (1..sorted.len() / SPARSE).contains(&halves.len());
+    is_sparse
+        .then(|| Affine { shift: usual, gain: quantile(&halves, 0.75) })
+        .filter(Affine::is_unit)
+}
+
 /// Into the unit `inner`, logarithmic beyond `reach`, then into the unit `outer`.
 #[derive(Clone, Copy, Debug)]
 pub struct Warp {
@@ -46,6 +59,9 @@ impl Warp {
 
     /// For some values in order, out of a `range`. None if that is a point.
     pub fn plain(sorted: &[f64], range: [f64; 2]) -> Option<Self> {
+        if let Some(unit) = unit_of_the_rest(sorted) {
+            return Some(Self { reach: LINEAR_REACH, ..Self::linear(unit) });
+        }
         Some(Self {
             reach: LINEAR_REACH,
             ..Self::linear(winsorised_unit(sorted).or(spanning(range))?)

@@ -76,6 +76,14 @@ impl Answers<'_> {
 }
 
 impl Forest {
+    /// One of the `count` forests, all of one size, that this is the mean of.
+    pub fn member(&self, index: usize, count: usize) -> Self {
+        let size = self.0.len() / count;
+        let mut member = Self(self.0[index * size..][..size].to_vec());
+        member.scale(count as f64);
+        member
+    }
+
     pub fn scale(&mut self, gain: f64) {
         self.0.iter_mut().flat_map(|tree| &mut tree.leaves).for_each(|leaf| *leaf *= gain as f32);
     }

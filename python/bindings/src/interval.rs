@@ -91,6 +91,7 @@ impl Band {
         fields.set_item("logarithmic", model.response.is_logarithmic())?;
         fields.set_item("piles", Vec::from_iter(model.piles.iter().map(|pile| pile.value)))?;
         fields.set_item("shape", !model.shape.forest.0.is_empty())?;
+        fields.set_item("y_range", band.y_range)?;
         fields.set_item("range", band.bounds_range)?;
         fields.set_item(
             "guessed",

@@ -25,8 +25,12 @@ def _findings(found: dict[str, Any]) -> list[str]:
     lines = ["The response is fitted on a logarithmic scale."] * found["logarithmic"]
     lines += [f"Many rows are exactly {value:g}." for value in found["piles"]]
     lines += ["The noise changes its shape with the features."] * found["shape"]
-    limits = zip(("below", "above"), found["range"], strict=True)
-    return lines + [f"No bound is {side} {end:g}." for side, end in limits if abs(end) < 1e308]
+    limits = zip(("below", "above"), found["range"], found["y_range"], strict=True)
+    return lines + [
+        f"No bound is {side} {end:g}."
+        for side, end, given in limits
+        if abs(end) < 1e308 and end in (0, given, *found["piles"])
+    ]
 
 
 def _for_core(X: Any) -> Any:

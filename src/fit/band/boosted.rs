@@ -3,11 +3,11 @@
 use rand::RngExt;
 
 use super::inputs::bin_columns;
-use super::likelihood::{Likelihood, Noise, Part};
+use super::likelihood::{Likelihood, Noise, Part, log_odds, to_chances};
 use super::sample::Sample;
 use super::tuning::*;
 use crate::Result;
-use crate::data::{Binned, kept, quantile, sorted};
+use crate::data::Binned;
 use crate::linalg::{padded, product};
 use crate::model::kernel::Generator;
 use crate::model::trees::Forest;
@@ -58,41 +58,30 @@ impl Booster {
     ) -> Result<(Forest, Vec<f64>)> {
         let worth = product(&sample.worth, &sample.mask());
         let likelihood = sample.likelihood(part, &worth, &Vec::from_iter(0..sample.rows()));
-        let settings = boosting(part != Part::LogScale, sample.rows(), likelihood.count);
+        let settings = (if part == Part::LogScale { coarse_trees } else { detailed_trees })(
+            sample.rows(),
+            likelihood.count,
+        );
         self.boost(sample, &Scoring::new(likelihood, noise, outputs), outputs, settings, rng)
     }
 
-    /// How well the features tell which rows have a mark of one: the share of the loss that trees save
-    /// beyond chance, and the median chance that they give the marked rows.
-    pub fn foresight(
+    /// For each row, the chance that trees which never saw it give to a mark of one. A `share` have it.
+    pub fn foresee(
         &self,
         sample: &Sample,
         marks: &[f64],
+        share: f64,
         rng: &mut Generator,
-    ) -> Result<[f64; 2]> {
+    ) -> Result<Vec<f64>> {
         let rows = Vec::from_iter(0..sample.rows());
         let likelihood = Likelihood::new(Part::Odds, marks, marks, &sample.worth, &rows);
-        let mut odds = padded(std::iter::repeat_n(log_odds(marks), rows.len()));
+        let mut odds = padded(std::iter::repeat_n(log_odds(share), rows.len()));
         let settings =
-            Boosting { max_trees: PROBING_TREES, ..boosting(true, rows.len(), likelihood.count) };
+            Boosting { max_trees: PROBING_TREES, ..detailed_trees(rows.len(), likelihood.count) };
         let scoring = Scoring::new(likelihood, Noise::student(DOFS[0], 0.0), &odds);
-        let blind = scoring.loss(&odds);
-        self.boost(
-            sample,
-            &scoring,
-            &mut odds,
-            Boosting { least_gain: 0.03 * blind, rate: 0.3, ..settings },
-            rng,
-        )?;
-        let median = quantile(&sorted(kept(&odds[..rows.len()], marks).into_iter()), 0.5);
-        Ok([(blind - scoring.loss(&odds) - PREDICTABLE) / blind, 1.0 / (1.0 + libm::exp(-median))])
+        self.boost(sample, &scoring, &mut odds, settings, rng)?;
+        Ok(to_chances(&odds[..rows.len()]))
     }
-}
-
-/// Of a one among some ones and zeros.
-pub fn log_odds(marks: &[f64]) -> f64 {
-    let ones = marks.iter().sum::<f64>();
-    libm::log((ones + 0.5) / (marks.len() as f64 - ones + 0.5))
 }
 
 /// Fisher's scoring of a likelihood.

@@ -91,7 +91,7 @@ fn conformal_limits(regular: &[f64], count: f64, coverage: f64) -> Option<[f64; 
 fn tail_limits(regular: &[f64], count: f64, coverage: f64) -> Option<[f64; 2]> {
     let last = regular.len().checked_sub(1)? as f64;
     let rank = ((1.0 + coverage) / 2.0 * (count + 1.0) - 0.5) * (last + 1.0) / count - 0.5;
-    Some([last - rank, rank].map(|rank| at_rank(regular, rank)))
+    Some([(last - rank).min(rank), rank].map(|rank| at_rank(regular, rank)))
 }
 
 /// The distance from `middle` that has this `rank` among those of some `sorted` values. The nearest

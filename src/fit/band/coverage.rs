@@ -34,7 +34,6 @@ impl CoverageBand {
     ) -> Result<(Self, bool)> {
         let BandSettings { coverage, reject, y_range, signs } = settings;
         check(table, settings)?;
-        lap("");
         let mut rng = Generator::seed_from_u64(seed);
         let rows = Rows::draw(table, y_range, coverage, &mut rng, runtime)?;
         let (features, stand_ins) = survey(table, &rows, runtime)?;
@@ -47,7 +46,6 @@ impl CoverageBand {
             runtime,
         };
         let (values, loose) = part_from_piles(all, &mut rng)?;
-        lap("survey");
         let ties = loose.ties(rng.random());
         let Loose { is_foreseen, model, fences, set_points, regular, flagged, centres } =
             fit_loose(
@@ -61,7 +59,7 @@ impl CoverageBand {
             monotone: None,
             fences,
             set_points,
-            tolerance: ties.tolerance(),
+            tolerance: ties.tolerance().max(rows.ties(0).tolerance()),
             y_range,
             bounds_range: y_range,
             stand_ins,
@@ -73,7 +71,6 @@ impl CoverageBand {
             let rest = rows.filter(|at| !values[..index].contains(&rows.y[at]));
             band.add_pile(Population { rows: &rest, ..all }, value, &mut is_kept, &mut rng)?;
         }
-        lap("piles");
         let kept = rows.filter(|at| is_kept[rows.places[at]]);
         band.model.limits.rows += kept.y.iter().filter(|y| values.contains(y)).count();
         band.bounds_range = natural_range(&kept.y, y_range, band.model.response.is_logarithmic());
@@ -84,28 +81,6 @@ impl CoverageBand {
         }
         let is_population =
             forms_a_population(&band, table.x, &rows, &is_kept, is_foreseen, runtime)?;
-        lap("rest");
-        if knob("V", 0.0) > 0.0 {
-            let m = &band.model;
-            eprintln!(
-                "inputs {} log {} piles {:?} step {} nets {}x{} ({} params) scale {}x{} trees {} {} {} fences {:?} flagged {} sp {:?}",
-                m.features.count(),
-                m.response.is_logarithmic(),
-                values,
-                ties.step,
-                m.networks.centre.len(),
-                m.networks.centre[0].mlp.hidden,
-                m.networks.centre[0].params.len(),
-                m.networks.log_scale.len(),
-                m.networks.log_scale[0].params.len(),
-                m.forests[0].0.len(),
-                m.forests[1].0.len(),
-                m.shape.forest.0.len(),
-                band.fences,
-                flagged.len(),
-                band.set_points
-            );
-        }
         Ok((band, is_population))
     }
 
@@ -190,7 +165,8 @@ fn check(table: Table, settings: BandSettings) -> Result<()> {
 }
 
 /// The `given` range, drawn in to a floor or a ceiling that the `regular` responses pile up on.
-/// Zero is a floor more readily, and for any that span decades without passing it.
+/// Zero is a floor more readily, and for any that span decades without passing it. No range
+/// reaches far past the responses.
 fn natural_range(regular: &[f64], given: [f64; 2], is_logarithmic: bool) -> [f64; 2] {
     let ends = range(regular);
     let [low, high] = [0, 1].map(|side| {
@@ -199,13 +175,7 @@ fn natural_range(regular: &[f64], given: [f64; 2], is_logarithmic: bool) -> [f64
             if ends[side] == 0.0 { 2 } else { (regular.len() / LIMIT_ONE_IN).max(LIMIT_ROWS) };
         if ties >= least { ends[side] } else { given[side] }
     });
-    if !is_logarithmic {
-        return [low, high];
-    }
-    // Undoing a logarithm turns a small error at an odd row into a vast one.
-    let margin = LOG_MARGIN * (ends[1] - ends[0]);
-    [
-        low.max(if ends[0] >= 0.0 { 0.0 } else { f64::MIN }).max(ends[0] - margin),
-        high.min(ends[1] + margin),
-    ]
+    let margin = MARGINS[usize::from(is_logarithmic)] * (ends[1] - ends[0]);
+    let floor = if is_logarithmic && ends[0] >= 0.0 { 0.0 } else { f64::MIN };
+    [low.max(floor).max(ends[0] - margin), high.min(ends[1] + margin)]
 }

@@ -9,15 +9,15 @@ use super::likelihood::{Noise, Part};
 use super::networks::{Networks, mean, show_disagreement};
 use super::pilot::Pilot;
 use super::sample::Sample;
+use super::tails::spare_tails;
 use super::train::{Trainer, TrainingSet};
 use super::tuning::*;
 use crate::Result;
-use crate::data::{Affine, SAMPLE, central_range, picked, quantile, sorted};
+use crate::data::{Affine, quantile, sorted};
 use crate::linalg::{add_scaled, padded, product};
 use crate::model::Network;
 use crate::model::kernel::Generator;
 use crate::model::trees::Forest;
-use crate::noise::outliers::{decays, is_held, ordinary_reach};
 use crate::simd::Buffer;
 use crate::solve::Folds;
 
@@ -58,30 +58,27 @@ pub fn cross_fit(
     }
     let mut fit_centre = |sample: &mut Sample| -> Result<_> {
         let mut centres = Ensemble::of_centres(sample, pilot, plan, dofs, rng)?;
-        lap("centres");
         let mut centre = mean(&centres.unseen);
         sample.set(Part::Centre, centre.clone());
         centres.variances.resize(sample.rows(), 0.0);
         let (mut forest, noise) = (Forest::default(), sample.regular_noise(dofs));
-        if sample.inputs() > FEW_INPUTS && sample.rows() <= knob("BR", 3000.0) as usize {
+        if sample.inputs() > FEW_INPUTS && sample.rows() <= FEW_ROWS {
             (forest, centre) = centres.blend(sample, booster, noise, rng)?;
-            lap("blend");
         }
         let (mut rest, variances) =
             booster.refine(sample, Part::Centre, noise, &mut centre, rng)?;
         forest.0.append(&mut rest.0);
         sample.set(Part::Centre, centre);
-        lap("centre trees");
         add_scaled(&mut centres.variances, 1.0, &variances);
         let before = sample.mask();
-        sample.flag()?;
-        find_tails(sample, booster, rng)?;
+        let dips = sample.flag()?;
+        spare_tails(sample, dips, booster, rng)?;
         let changes =
             sample.mask().iter().zip(before).filter(|(now, before)| *now != before).count();
         Ok((centres, forest, changes))
     };
     let (mut centres, mut centre_forest, changes) = fit_centre(sample)?;
-    if changes as f64 > knob("CH", CHANGED_SHARE) * sample.rows() as f64 {
+    if changes as f64 > CHANGED_SHARE * sample.rows() as f64 {
         // The members have learned from outliers that the pilot hid, or missed rows that it wronged.
         (centres, centre_forest, _) = fit_centre(sample)?;
     }
@@ -113,13 +110,11 @@ pub fn cross_fit(
             Ok(member)
         },
     )?;
-    lap("scales");
     sample.set(Part::LogScale, mean(&log_scales.unseen));
     let mut log_scale = sample.log_scale.clone();
     let network_range = sample.log_scale_range;
     let (scale_forest, _) = booster.refine(sample, Part::LogScale, noise, &mut log_scale, rng)?;
     sample.set(Part::LogScale, log_scale);
-    lap("scale trees");
     let networks = Networks {
         centre: centres.members,
         log_scale: log_scales.members,
@@ -132,53 +127,7 @@ pub fn cross_fit(
     };
     let gained = capped(&|row| centres.variances[row] / scales[row].powi(2))
         / capped(&|row| errors[row].powi(2));
-    Ok((
-        networks,
-        [centre_forest, scale_forest],
-        (1.0 - knob("SH", 1.0) * gained).sqrt().max(LEAST_SHRINKAGE),
-    ))
-}
-
-/// Takes back the flagged rows of a side if they are a heavy tail, and the features tell where they
-/// are. Dirt takes no notice of the features. This needs the final
-/// centre: beside a rougher one, outliers look like a tail too.
-fn find_tails(sample: &mut Sample, booster: &Booster, rng: &mut Generator) -> Result<()> {
-    let (mask, errors, residuals) =
-        (sample.mask(), sample.errors(), Vec::from_iter(sample.residuals()));
-    let usual = sorted(sample.regular.iter().take(SAMPLE).map(|&row| sample.y[row]));
-    let spread =
-        (2.0 * central_range(&usual)).max((quantile(&usual, 0.99) - quantile(&usual, 0.01)) / 3.0);
-    sample.is_foreseen = false;
-    let before = sample.tails;
-    for side in 0..2 {
-        let is_flagged = |row: usize| {
-            mask[row] == 0.0
-                && usize::from(errors[row] > 0.0) == side
-                && !is_held(&sample.set_points, sample.y[row], errors[row])
-        };
-        let flagged = Vec::from_iter((0..sample.rows()).filter(|&row| is_flagged(row)));
-        let Some(reach) = ordinary_reach(&picked(&residuals, &flagged), spread) else { continue };
-        let marks = Vec::from_iter((0..sample.rows()).map(|row| f64::from(is_flagged(row))));
-        let [saving, chance] = booster.foresight(sample, &marks, rng)?;
-        let near = flagged.iter().filter(|&&row| residuals[row].abs() <= reach);
-        let is_tail =
-            [&residuals, &errors].iter().all(|values| decays(near.clone().map(|&row| values[row])));
-        if knob("V", 0.0) > 0.0 {
-            eprint!(
-                "[side {side} n {} saving {saving:.2} chance {chance:.2} {is_tail}] ",
-                flagged.len()
-            );
-        }
-        if saving > knob("PS", FORESEEN[0]) && (is_tail || chance > knob("PC", FORESEEN[1])) {
-            sample.tails[side] = reach;
-        } else {
-            sample.is_foreseen |= saving > GATHERED;
-        }
-    }
-    if sample.tails != before {
-        sample.flag()?;
-    }
-    Ok(())
+    Ok((networks, [centre_forest, scale_forest], (1.0 - gained).sqrt().max(LEAST_SHRINKAGE)))
 }
 
 impl Ensemble {
@@ -234,9 +183,8 @@ impl Ensemble {
         let level = quantile(&sorted(networks[..sample.rows()].iter().copied()), 0.5);
         let mut trees = padded((0..sample.rows()).map(|_| level));
         sample.centre.fill(level);
-        let wide = Noise { level: noise.level + knob("BW", 0.0), ..noise };
         let (mut forest, variances) =
-            booster.refine(sample, Part::Centre, wide, &mut trees, rng)?;
+            booster.refine(sample, Part::Centre, noise, &mut trees, rng)?;
         let likelihood = sample.likelihood(
             Part::Centre,
             &product(&sample.worth, &sample.mask()),
@@ -259,9 +207,6 @@ impl Ensemble {
         add_scaled(&mut self.variances, share * share, &variances);
         forest.scale(share);
         sample.set(Part::Centre, mean(&self.unseen));
-        if knob("V", 0.0) > 0.0 {
-            eprint!("share {share} of {} ", forest.0.len());
-        }
         Ok((if share > 0.0 { forest } else { Forest::default() }, mix(share)))
     }
 

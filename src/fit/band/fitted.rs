@@ -87,10 +87,9 @@ impl CoverageBand {
                 monotone.predict(&asked.at(x, rows), self.model.response, pair, results);
             } else {
                 let local = self.model.at(x, rows, &asked, runtime)?;
-                results
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(at, slot)| *slot = local.band(at, coverage, pair));
+                results.iter_mut().enumerate().for_each(|(at, slot)| {
+                    *slot = local.band(at, coverage, pair, self.bounds_range)
+                });
             }
             for slot in results {
                 let [lower, centre, upper] = slot.map(|value| value.max(least).min(most));

@@ -101,16 +101,12 @@ impl Trainer {
         // Inputs that the data ignore are dropped. The search for new nodes can bring them back.
         let inputs = if self.network.mlp.hidden == 0 {
             let variance = |column| self.variances[Group::Slope(column).index()];
-            strongest(self.network.linear.iter().copied(), FIRST_INPUTS, variance)
+            strongest(self.network.linear.iter().copied(), NODE_INPUTS, variance)
         } else {
             let in_use =
                 |&column: &usize| self.determined[Group::Input(column).index()] > IN_USE[0];
             let variance = |column| self.variances[Group::Input(column).index()];
-            strongest(
-                self.network.inputs.iter().copied().filter(in_use),
-                knob("MI", 12.0) as usize,
-                variance,
-            )
+            strongest(self.network.inputs.iter().copied().filter(in_use), NODE_INPUTS, variance)
         };
         let mut linear = self.network.linear.clone();
         linear.retain(|&column| {

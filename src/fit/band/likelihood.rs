@@ -6,8 +6,8 @@ use fearless_simd_macros::simd;
 use super::tuning::{LOG_SCALES, MAX_ODDS};
 use crate::cost::Student;
 use crate::linalg::padded;
-use crate::simd::math::{exp, ln};
-use crate::simd::{Buffer, LANES, Vector, load, store, sum_lanes};
+use crate::simd::math::{exp, ln, sigmoid};
+use crate::simd::{Buffer, LANES, Vector, load, map, store, sum_lanes};
 use crate::vectorized;
 
 /// Student's t for regular rows, mixed with a uniform density for outliers.
@@ -39,6 +39,19 @@ impl Noise {
     fn mixed_log_peak(&self) -> Option<f64> {
         self.outliers.map(|_| self.student.log_peak())
     }
+}
+
+pub fn log_odds(chance: f64) -> f64 {
+    libm::log(chance / (1.0 - chance)).clamp(-MAX_ODDS, MAX_ODDS)
+}
+
+pub fn to_chances(log_odds: &[f64]) -> Vec<f64> {
+    vectorized!(simd => map(
+        simd,
+        log_odds,
+        #[inline(always)]
+        |odds| sigmoid(odds)
+    ))
 }
 
 /// What a network's output stands for.

@@ -40,9 +40,7 @@ pub fn fit_loose(
 ) -> Result<Loose> {
     let rows = population.rows;
     let (mut sample, mut pilot) = start(population, rng)?;
-    lap("start");
     grow_in_stages(&mut sample, &mut pilot, rng)?;
-    lap("stages");
     let staged = sample.rows();
     if staged < rows.len() {
         sample = pilot.on_more(&sample, rows.len())?;
@@ -56,21 +54,12 @@ pub fn fit_loose(
     let member =
         network.params.len() + network.mlp.hidden.min(MORE_NODES) * (network.inputs.len() + 2);
     let share = products(member, staged) / sample.budget(Part::Centre);
-    let is_costly = share > knob("COSTLY", COSTLY_SHARE);
+    let is_costly = share > COSTLY_SHARE;
     let is_crossed = population.table.groups.is_some()
         || optimism > CORRECTABLE_OPTIMISM[usize::from(is_costly)];
     let partitions = if is_crossed { PARTITIONS[usize::from(is_costly)] } else { [0; 2] };
     let plan = Plan { rows: staged, partitions };
     let booster = Booster::new(&sample)?;
-    lap("bins");
-    if knob("V", 0.0) > 0.0 {
-        eprint!(
-            "rows {} eff {:.0} groups {:?} ",
-            sample.rows(),
-            sample.effective_rows(),
-            sample.groups.as_ref().map(|g| g.count)
-        );
-    }
     let (networks, forests, shrinkage) = cross_fit(&mut sample, &pilot, plan, &booster, rng)?;
     let mut inflation = if is_crossed { shrinkage } else { shrinkage / (1.0 - optimism) };
     if population.ties.step
@@ -95,12 +84,11 @@ pub fn fit_loose(
         &sample,
         &pinball,
         knots.as_flattened_mut(),
-        shaping(sample.rows(), count),
+        coarse_trees(sample.rows(), count),
         rng,
     )?;
     put_in_order(&mut knots);
     let shape = Shape { pooled: pinball.pooled, forest };
-    lap("shape");
 
     let Sample { response, log_scale_range, ref centre, ref regular, .. } = sample;
     let scales = sample.scales();
@@ -118,9 +106,11 @@ pub fn fit_loose(
         has_piles,
     );
     // Rows between the two kinds of fence are flagged, and still count in the calibration.
-    let fences = population
-        .reject
-        .then(|| flagging_fences(dips, sorted(picked(&blurred, regular).into_iter())));
+    let ends = || {
+        let ends = flagging_fences(dips, sorted(picked(&blurred, regular).into_iter()));
+        [0, 1].map(|side| if sample.tails[side] > 0.0 { dips[side] } else { ends[side] })
+    };
+    let fences = population.reject.then(ends);
     let features = population.features.clone();
     let model = Model {
         features,
@@ -147,8 +137,7 @@ pub fn fit_loose(
 /// The share of the rows that are flagged, yet few and near enough to be the end of a tail.
 fn doubtful_share(errors: &[f64], worth: &[f64], dips: [f64; 2]) -> f64 {
     let flagged = errors.iter().zip(worth).filter(|(_, worth)| **worth == 0.0);
-    let near =
-        flagged.clone().filter(|(error, _)| within(dips, *error / knob("DB", DOUBTFUL))).count();
+    let near = flagged.clone().filter(|(error, _)| within(dips, *error / DOUBTFUL)).count();
     let [few, many] = FEW_OUTLIERS.map(|share| share * errors.len() as f64);
     near as f64 / errors.len() as f64
         * ((many - flagged.count() as f64) / (many - few)).clamp(0.0, 1.0)
@@ -164,8 +153,8 @@ fn start<'a>(population: Population<'a>, rng: &mut Generator) -> Result<(Sample<
     };
     let plain = begin(Warp::linear(Affine::of_quartiles(&sorted(y.iter().take(SAMPLE).copied()))))?;
     let regular = sorted(plain.0.regular.iter().map(|&at| y[at] + population.ties.blur(at)));
-    let Some(logarithm) = Warp::logarithmic(&regular, knob("SKEW", SKEWED_RESPONSE))
-        .filter(|_| regular.len() >= SKEW_ROWS)
+    let Some(logarithm) =
+        Warp::logarithmic(&regular, SKEWED_RESPONSE).filter(|_| regular.len() >= SKEW_ROWS)
     else {
         return Ok(plain);
     };

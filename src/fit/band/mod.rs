@@ -19,6 +19,7 @@ mod population;
 mod rows;
 mod sample;
 mod shape;
+mod tails;
 mod train;
 mod tuning;
 
@@ -31,4 +32,4 @@ pub use networks::{Networks, SPARE_COLUMNS};
 pub use piles::Pile;
 pub use rows::Table;
 pub use shape::{KNOTS, Shape};
-pub use tuning::{LOG_SCALES, MAX_PILES, knob};
+pub use tuning::{LOG_SCALES, MAX_PILES};

@@ -38,10 +38,10 @@ pub struct Local<'a> {
     pub chances: Vec<Vec<f64>>,
 }
 
-/// A standard value a little farther out on this `side`. Tied responses can sit right on a bound,
-/// and rounding must not put them outside.
-pub fn guarded(bound: f64, side: f64) -> f64 {
-    bound + side * 1e-9 * (2.0 + bound.abs())
+/// A standard value a little farther out on this `side`, for values up to this `size`. Tied responses
+/// can sit right on a bound, and rounding must not put them outside.
+pub fn guarded(bound: f64, side: f64, size: f64) -> f64 {
+    bound + side * 1e-9 * (1.0 + size)
 }
 
 impl Model {
@@ -117,7 +117,8 @@ impl Local<'_> {
 
     #[inline]
     fn loose_bound(&self, at: usize, limit: f64, side: f64) -> f64 {
-        self.model.response.undo(guarded(self.standard(at, limit), side))
+        let bound = self.standard(at, limit);
+        self.model.response.undo(guarded(bound, side, bound.abs()))
     }
 
     /// The value that a share `tail` of the rows passes on this `side`, which is 1 or -1.
@@ -132,35 +133,30 @@ impl Local<'_> {
     }
 
     /// The lower bound, the prediction and the upper bound, for a coverage whose `limits` are given.
+    /// The caller will hold them within a `range`.
     #[inline]
-    pub fn band(&self, at: usize, coverage: f64, [low, high]: [f64; 2]) -> [f64; 3] {
+    pub fn band(
+        &self,
+        at: usize,
+        coverage: f64,
+        [low, high]: [f64; 2],
+        range: [f64; 2],
+    ) -> [f64; 3] {
         if self.chances.is_empty() {
-            return [
-                self.loose_bound(at, low, -1.0),
-                self.loose_bound(at, 0.0, 0.0),
-                self.loose_bound(at, high, 1.0),
-            ];
+            let [lower, centre, upper] = [low, 0.0, high].map(|limit| self.standard(at, limit));
+            let size = lower.abs().max(upper.abs());
+            return [guarded(lower, -1.0, size), centre, guarded(upper, 1.0, size)]
+                .map(|y| self.model.response.undo(y));
         }
         let tail = (1.0 - coverage) / 2.0;
-        let even = [-1.0, 1.0].map(|side| self.quantile(at, tail, side));
-        // A bound that rests on a floor leaves its tail unspent, and the other takes part of that.
-        let [lower, upper] = [0, 1].map(|own| {
-            let side = [-1.0, 1.0][own];
-            let last = self.quantile(at, tail * UNSPENT, -side);
-            let resting = self
-                .model
-                .piles
-                .iter()
-                .position(|pile| pile.value == even[1 - own] && pile.value == last);
-            match resting.filter(|_| coverage > 0.5) {
-                Some(pile) => self.quantile(
-                    at,
-                    tail * (1.0
-                        + knob("SPEND", SPENT_SHARE) * (2.0 * self.chances[pile][at]).min(1.0)),
-                    side,
-                ),
-                None => even[own],
-            }
+        let [lower, upper] = [(-1.0, range[1]), (1.0, range[0])].map(|(side, opposite)| {
+            let resting = self.model.piles.iter().position(|pile| pile.value == opposite);
+            let chance = resting.map_or(0.0, |pile| self.chances[pile][at]);
+            self.quantile(
+                at,
+                tail + chance.min(SPENT_SHARE) * (chance - tail).clamp(0.0, tail),
+                side,
+            )
         });
         [lower.min(upper), self.quantile(at, 0.5, 1.0), upper.max(lower)]
     }

@@ -1,13 +1,14 @@
 //! A band that keeps its order along some features. Trees that cannot break the order learn the
 //! quantiles of the free model, and are then calibrated on the rows themselves.
 
-use rand::RngExt;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::SplitMix64;
 
 use super::calibration::Limits;
 use super::inputs::bin_columns;
 use super::model::{Model, guarded};
 use super::rows::{Rows, Table};
-use super::shape::{KNOTS, Knots, SHARES, Shape, carry};
+use super::shape::{KNOTS, Knots, SHARES, Shape, carry, put_in_order};
 use super::tuning::*;
 use crate::data::{MAX_BINS, Matrix, Warp, quantile, sorted};
 use crate::model::kernel::Generator;
@@ -46,22 +47,20 @@ impl Objective<{ KNOTS + 1 }> for Imitation {
     }
 }
 
-/// Rows that each take most values from one of `rows` and the rest from another, as the values, the
-/// starts and the columns of a sparse matrix. Trees need far more rows than networks do.
+/// Rows that each take most values from one of `rows` and the rest from others, as the values, the
+/// starts and the columns of a sparse matrix. Trees need far more rows than networks do. Even
+/// ones are made from even `rows` and odd ones from odd, so that each half can be held out.
 fn crossed(x: Matrix, rows: &[usize], rng: &mut Generator) -> (Vec<f64>, Vec<usize>, Vec<u32>) {
     let (mut cells, mut starts) = (Vec::new(), vec![0]);
-    for _ in 0..IMITATED_ROWS.min(MAX_VALUES / 16 / x.stored_width()).max(1) {
-        let (parents, salt) =
-            ([(); 2].map(|()| rows[rng.random_range(0..rows.len())]), rng.random::<u64>());
+    for made in 0..IMITATED_ROWS.min(MAX_VALUES / 16 / x.stored_width()).max(2) {
+        let parents = [(); PARENTS].map(|()| {
+            rows[(2 * rng.random_range(0..rows.len().div_ceil(2)) + made % 2) % rows.len()]
+        });
+        let salt = rng.random::<u64>();
         let parent = |column: usize| {
-            usize::from(
-                (salt ^ column as u64)
-                    .wrapping_mul(0x9E37_79B9_7F4A_7C15)
-                    .rotate_left(32)
-                    .wrapping_mul(0xD6E8_FEB8_6659_FD93)
-                    >> 62
-                    == 0,
-            )
+            let draw = SplitMix64::seed_from_u64(salt.wrapping_add(column as u64))
+                .random_range(0..2 * PARENTS);
+            if draw < PARENTS { draw } else { 0 }
         };
         let start = cells.len();
         for (which, row) in parents.into_iter().enumerate() {
@@ -111,29 +110,34 @@ impl Monotone {
         let mut pooled = std::array::from_fn(|k| {
             targets.iter().map(|knots| knots[k]).sum::<f64>() / targets.len() as f64
         });
-        super::shape::put_in_order(std::slice::from_mut(&mut pooled));
+        put_in_order(std::slice::from_mut(&mut pooled));
         let all = Vec::from_iter(0..x.count());
         let binned = bin_columns(&x.by_column(&all), table.levels, MAX_BINS, runtime)?;
         let (forest, _) = boost(
             &Vec::from_iter(&binned),
             &Imitation { targets, weights, unit },
             vec![pooled; all.len()].as_flattened_mut(),
-            &Folds { of_row: vec![0; all.len()], count: 1 },
+            &Folds { of_row: all.iter().map(|row| (row % 2) as u8).collect(), count: 2 },
             Boosting { signs, least_gain: IMITATION.least_gain * all.len() as f64, ..IMITATION },
             rng.random(),
             runtime,
         )?;
 
-        let shape = Shape { pooled, forest };
-        let (asked, mut errors) = (Asked::by([&shape.forest].into_iter(), x.width), Vec::new());
-        for (places, y) in regular.places.chunks(CHUNK).zip(regular.y.chunks(CHUNK)) {
-            runtime.check()?;
-            let knots = shape.knots(&asked.at(table.x, places), places.len());
-            let error = |(at, &y): (usize, &f64)| {
-                carry(y, knots.get(at).unwrap_or(&pooled), &pooled) - pooled[KNOTS / 2]
-            };
-            errors.extend(y.iter().enumerate().map(error));
+        let (asked, mut errors) =
+            (Asked::by([&forest].into_iter(), x.width), vec![0.0; regular.len()]);
+        for half in 0..2 {
+            let unseen = Shape { pooled, forest: forest.member(half, 2) };
+            for rows in Vec::from_iter((half..regular.len()).step_by(2)).chunks(CHUNK) {
+                runtime.check()?;
+                let places = Vec::from_iter(rows.iter().map(|&row| regular.places[row]));
+                let knots = unseen.knots(&asked.at(table.x, &places), rows.len());
+                for (at, &row) in rows.iter().enumerate() {
+                    errors[row] = carry(regular.y[row], knots.get(at).unwrap_or(&pooled), &pooled)
+                        - pooled[KNOTS / 2];
+                }
+            }
         }
+        let shape = Shape { pooled, forest };
         let Limits { coverage, rows, .. } = model.limits;
         Ok(Self {
             limits: Limits::of(&errors, &regular.weights, rows as f64, 0.0, coverage, false),
@@ -157,7 +161,7 @@ impl Monotone {
             *slot = [(low, -1.0), (0.0, 0.0), (high, 1.0)].map(|(limit, side)| {
                 let bound =
                     carry(pooled[KNOTS / 2] + limit, pooled, knots.get(at).unwrap_or(pooled));
-                response.undo(guarded(bound, side))
+                response.undo(guarded(bound, side, bound.abs()))
             });
         }
     }

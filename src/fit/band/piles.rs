@@ -1,9 +1,9 @@
 //! Values that many rows share exactly, such as zero. Each has a chance that follows the features,
 //! and the centre and the scale are those of the other, loose rows.
 
-use super::boosted::{Booster, log_odds};
+use super::boosted::Booster;
 use super::grow::Growth;
-use super::likelihood::{Noise, Part};
+use super::likelihood::{Noise, Part, log_odds, to_chances};
 use super::pilot::max_params;
 use super::rows::Rows;
 use super::sample::{Population, Sample};
@@ -14,10 +14,7 @@ use crate::linalg::Columns;
 use crate::model::Network;
 use crate::model::kernel::Generator;
 use crate::model::trees::{Answers, Forest};
-use crate::simd::Buffer;
-use crate::simd::map;
-use crate::simd::math::sigmoid;
-use crate::{Result, Runtime, vectorized};
+use crate::{Result, Runtime};
 
 /// A value, and the log-odds of it among the rows that are in no pile before it.
 #[derive(Clone, Debug)]
@@ -57,7 +54,11 @@ impl Pile {
         let sample = Sample::new(population, rows.len(), Warp::linear(Affine::IDENTITY))?;
         let noise = Noise::student(DOFS[0], 0.0);
         let training = sample.training(Part::Odds, &sample.regular[..rows.len().min(ODDS_ROWS)]);
-        let mut start = Trainer::new(log_odds(&marks.y), noise, sample.table.count);
+        let mut start = Trainer::new(
+            log_odds((marks.y.iter().sum::<f64>() + 0.5) / (rows.len() + 1) as f64),
+            noise,
+            sample.table.count,
+        );
         let growth = Growth { price: PRICE, max_params: max_params(&sample, Part::Odds) };
         let constant = start.trained_risk(&training, PRICE)?;
         let mut trainer = start.grown(&training, growth, rng)?;
@@ -74,9 +75,9 @@ impl Pile {
         answers: &Answers,
         runtime: &Runtime,
     ) -> Result<Vec<f64>> {
-        let mut odds: Buffer = self.network.outputs(table, runtime)?;
+        let mut odds = self.network.outputs(table, runtime)?;
         self.forest.add_to::<1>(answers, &mut odds);
-        Ok(vectorized!(simd => map(simd, &odds, #[inline(always)] |odds| sigmoid(odds))))
+        Ok(to_chances(&odds))
     }
 
     /// Whether a row with its value is an outlier, given its chance there and how many times as

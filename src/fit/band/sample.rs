@@ -62,7 +62,7 @@ impl<'a> Sample<'a> {
         let table = features.table(x, places, SPARE_COLUMNS, runtime)?;
         let groups = match groups {
             Some(labels) => Some(Groups::named(places.iter().map(|&row| labels[row]), y.len())),
-            None => Groups::find(&table, inputs, runtime)?.filter(|_| knob("G", 1.0) > 0.0),
+            None => Groups::find(&table, inputs, runtime)?,
         };
         let likeness = groups.as_ref().map_or(0.0, |groups| {
             (0..inputs).map(|j| groups.correlation(table.column(j))).sum::<f64>()
@@ -143,8 +143,7 @@ impl<'a> Sample<'a> {
         if part == Part::Centre {
             // Else a stretch with no noise, such as a machine at rest, would outweigh all others.
             likelihood.floor_scales(
-                self.high_log_scale()
-                    - knob("WR", WEIGHT_RANGE[usize::from(self.inputs() > FEW_INPUTS)]),
+                self.high_log_scale() - WEIGHT_RANGE[usize::from(self.inputs() > FEW_INPUTS)],
             );
         }
         likelihood

@@ -184,8 +184,8 @@ impl Trainer {
             let logs = family.iter().map(|group| libm::log(self.variances[group.index()]));
             let typical = libm::exp(logs.sum::<f64>() / family.len() as f64);
             for index in family.into_iter().map(Group::index) {
-                let variance = (squares[index] + knob("POOL", POOLING) * typical)
-                    / (self.determined[index] + knob("POOL", POOLING));
+                let variance =
+                    (squares[index] + POOLING * typical) / (self.determined[index] + POOLING);
                 self.variances[index] = variance.clamp(least, 1e18);
             }
         }
@@ -196,7 +196,7 @@ impl Trainer {
             let indices = || levels.iter().map(|&column| Group::Slope(column).index());
             let total = |values: &[f64]| indices().map(|index| values[index]).sum::<f64>();
             let typical = total(&squares) / (total(&self.determined) + 1e-9);
-            let pooling = knob("LP", LEVEL_POOLING);
+            let pooling = LEVEL_POOLING;
             for index in indices() {
                 let variance =
                     (squares[index] + pooling * typical) / (self.determined[index] + pooling);

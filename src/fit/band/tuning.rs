@@ -1,5 +1,6 @@
 //! The constants of the coverage band, with their reasons. Losses are in log-likelihood.
 
+use crate::model::trees::MAX_DEPTH;
 use crate::solve::{Boosting, Settling};
 
 // Rows.
@@ -52,9 +53,10 @@ pub const SCALE_QUANTILES: [f64; 3] = [0.01, 0.9, 0.995];
 pub const WEIGHT_RANGE: [f64; 2] = [4.0, 1.5];
 /// A logarithm is tried on a response with one tail this many times the other, in this many rows.
 pub const SKEWED_RESPONSE: f64 = 2.0;
-/// Its bounds pass the regular responses by no more than this share of their range.
-pub const LOG_MARGIN: f64 = 0.25;
 pub const SKEW_ROWS: usize = 40;
+/// Bounds pass the regular responses by no more than this share of their range. The second is for a
+/// logarithm, whose undoing turns a small error at an odd row into a vast one.
+pub const MARGINS: [f64; 2] = [3.0, 0.25];
 
 // Piles.
 
@@ -71,17 +73,18 @@ pub const PREDICTABLE: f64 = 5.0;
 pub const PROBING_TREES: usize = 64;
 /// Flagged rows are a tail if the trees save this share of their loss, and a misfit if they give
 /// most of them this chance.
-pub const FORESEEN: [f64; 2] = [0.03, 0.7];
-/// Where the trees save this share, flagged rows that are neither keep together in the features.
+pub const FORESEEN: [f64; 2] = [0.02, 0.7];
+/// A region is nearly free of flagged rows if it has this much of their share.
+pub const NEARLY_FREE: f64 = 0.4;
+/// From this saving, flagged rows keep together in the features. Among many inputs, that is a misfit too.
 pub const GATHERED: f64 = 0.15;
 /// A piled row beyond the fence is an outlier where its chance is below the first of these. From
 /// `FAR_PILE` times as far out, the others hold: for zero, which is often real, and for any other value.
 pub const RARE_CHANCE: f64 = 0.025;
 pub const FAR_CHANCES: [f64; 2] = [0.25, 0.5];
 pub const FAR_PILE: f64 = 2.0;
-/// A bound on a pile leaves its tail unspent if no more than this share of the tail lies beyond.
-/// The other bound takes up to the second share, and the rest is a margin for an error in the chance.
-pub const UNSPENT: f64 = 0.1;
+/// A bound on a floor leaves its tail unspent. The other bound takes up to this share of that, and
+/// the rest is a margin for an error in the chance.
 pub const SPENT_SHARE: f64 = 0.5;
 /// A least or greatest response is a limit if one row in so many has it, and at least so many rows.
 pub const LIMIT_ONE_IN: usize = 20;
@@ -99,48 +102,45 @@ pub const POPULATION_WIDTH: f64 = 2.5;
 // Trees.
 
 pub fn bins(rows: usize) -> usize {
-    ((knob("BINS", 1.0) * (rows as f64).sqrt()) as usize).clamp(16, 128)
+    rows.isqrt().clamp(16, 128)
 }
+/// Up to this many rows, trees have `FOLDS`, and are also grown from nothing. Beyond, they have three.
+pub const FEW_ROWS: usize = 3000;
 pub fn tree_folds(rows: usize) -> usize {
-    if rows as f64 > knob("K3", 3000.0) { 3 } else { FOLDS }
+    if rows > FEW_ROWS { 3 } else { FOLDS }
 }
-/// For `rows` that are worth `count`. A scale bears less detail than a centre or a chance.
-pub fn boosting(is_detailed: bool, rows: usize, count: f64) -> Boosting<'static> {
-    let depth = (libm::log2(rows as f64) * knob("DEPTH", 0.55)) as usize;
-    let size = (rows as f64 / 1000.0).max(1.0).sqrt().sqrt();
+/// For a centre or a chance, on `rows` that are worth `count`. More rows bear deeper trees and longer steps.
+pub fn detailed_trees(rows: usize, count: f64) -> Boosting<'static> {
     Boosting {
-        depth: if is_detailed { depth } else { depth.saturating_sub(knob("SD", 2.0) as usize) }
-            .clamp(2, 8),
-        rate: (if is_detailed { knob("RATE", 0.15) } else { knob("SRATE", 0.1) } * size).min(0.3),
-        decay: if is_detailed { knob("DECAY", 5.0) } else { knob("SDECAY", 40.0) } as f32
-            * (count / rows as f64) as f32,
-        max_trees: if is_detailed { knob("TREES", 400.0) } else { knob("STREES", 96.0) } as usize,
+        depth: ((0.55 * libm::log2(rows as f64)) as usize).clamp(2, MAX_DEPTH),
+        rate: (0.15 * (rows as f64 / 1000.0).max(1.0).sqrt().sqrt()).min(0.3),
+        decay: (5.0 * count / rows as f64) as f32,
+        max_trees: 400,
         patience: 2,
-        least_gain: knob("GAIN", 1e-3) * count,
-        entry: knob("ENTRY", 2.0),
+        least_gain: 4e-4 * count,
+        entry: 2.0,
         signs: &[],
     }
 }
-pub fn shaping(rows: usize, count: f64) -> Boosting<'static> {
-    let scale = boosting(false, rows, count);
-    Boosting {
-        depth: (scale.depth - knob("HD", 0.0) as usize).clamp(2, 5),
-        rate: scale.rate * knob("HRATE", 1.0),
-        max_trees: knob("HTREES", 64.0) as usize,
-        ..scale
-    }
+/// For a scale or a shape, of which each row tells less.
+pub fn coarse_trees(rows: usize, count: f64) -> Boosting<'static> {
+    let detailed = detailed_trees(rows, count);
+    let (depth, rate) = ((detailed.depth - 2).clamp(2, 5), detailed.rate / 1.5);
+    Boosting { depth, rate, decay: 8.0 * detailed.decay, max_trees: 96, ..detailed }
 }
 /// The shares that trees grown from nothing may take beside the networks.
 pub const TREE_SHARES: [f64; 6] = [0.0, 0.2, 0.35, 0.5, 0.65, 0.8];
-/// The made-up rows on which a monotone band imitates the free one. Its least gain is for each row.
+/// The made-up rows on which a monotone band imitates the free one, and the real rows that each is from.
 pub const IMITATED_ROWS: usize = 8192;
+pub const PARENTS: usize = 3;
+/// No later tree can take back a step that went too far, so the steps are short. The least gain is for each row.
 pub const IMITATION: Boosting = Boosting {
-    depth: 4,
-    rate: 0.2,
+    depth: 5,
+    rate: 0.06,
     decay: 0.01,
-    max_trees: 800,
+    max_trees: 1200,
     patience: 2,
-    least_gain: 3e-4,
+    least_gain: 2e-4,
     entry: 0.0,
     signs: &[],
 };
@@ -178,19 +178,19 @@ pub fn products(params: usize, rows: usize) -> f64 {
 /// The most that a step may cost, in a table of so many `rows`. With several inputs, trees learn
 /// the rest sooner than a larger network would, above all for a scale or a chance.
 pub fn budget(rows: usize, inputs: usize, is_centre: bool) -> f64 {
-    let usual = knob("BUDGET", 2.5e7) * libm::pow(rows.max(100) as f64 / 1000.0, knob("BP", 0.65));
+    let usual = 2.5e7 * libm::pow(rows.max(100) as f64 / 1000.0, 0.75);
     if inputs <= FEW_INPUTS {
         4e9
     } else if is_centre {
         usual
     } else {
-        usual / knob("BS", 24.0)
+        usual / 24.0
     }
 }
 /// With more columns than these, those that correlate best with the residuals get slopes.
 pub const MAX_SLOPES: usize = 200;
-/// The first hidden nodes see this many columns: those with the steepest slopes.
-pub const FIRST_INPUTS: usize = 12;
+/// Hidden nodes keep this many columns: at first those with the steepest slopes.
+pub const NODE_INPUTS: usize = 12;
 /// An input, and a slope, are dropped once the data determine less than this of them.
 pub const IN_USE: [f64; 2] = [0.2, 0.5];
 /// A new node is scored on this many rows, or on `ROWS_PER_NODE` for each node if that is more,
@@ -247,19 +247,3 @@ pub const MORE_NODES: usize = 2;
 pub const INTRICATE: usize = 9;
 /// With fewer rows for each parameter, the pilot runs through many, and says little of the noise.
 pub const INTERPOLATING: f64 = 12.0;
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
-pub fn lap(name: &str) {
-    thread_local!(static LAST: std::cell::Cell<std::time::Instant> = std::cell::Cell::new(std::time::Instant::now()));
-    let before = LAST.replace(std::time::Instant::now());
-    if knob("V", 0.0) > 0.0 && !name.is_empty() {
-        eprint!("{name} {:.0} | ", before.elapsed().as_secs_f64() * 1e3);
-    }
-}

@@ -20,8 +20,7 @@ pub fn ordinary_reach(residuals: &[f64], spread: f64) -> Option<f64> {
 /// Whether some distances crowd towards the fit, as those of a tail do.
 pub fn decays(distances: impl Iterator<Item = f64>) -> bool {
     let distances = sorted(distances.map(f64::abs));
-    let least = crate::fit::band::knob("DEC", DECAYING[0])
-        * (1.0 + DECAYING[1] / (distances.len() as f64).sqrt());
+    let least = DECAYING[0] * (1.0 + DECAYING[1] / (distances.len() as f64).sqrt());
     let past_first = |share| quantile(&distances, share) - quantile(&distances, 0.05);
     past_first(0.9) > least * past_first(0.5)
 }

@@ -48,7 +48,7 @@ pub struct Boosting<'a> {
     pub signs: &'a [i8],
 }
 
-/// The fold of each row, from zero to `count`. With one fold, no row is left out.
+/// The fold of each row, from zero to `count`.
 pub struct Folds {
     pub of_row: Vec<u8>,
     pub count: usize,
@@ -97,8 +97,7 @@ pub fn boost<const N: usize>(
     let strides = Vec::from_iter((0..N - 1).map(|k| settings.rate * objective.stride(k)));
     let member = |fold: usize| {
         let trains = |&row: &u32| {
-            pulls[row as usize][N - 1] > 0.0
-                && (folds.count == 1 || usize::from(folds.of_row[row as usize]) != fold)
+            pulls[row as usize][N - 1] > 0.0 && usize::from(folds.of_row[row as usize]) != fold
         };
         let rng = Generator::seed_from_u64(seed.wrapping_add(fold as u64));
         let grower =

@@ -15,13 +15,15 @@ use crate::vectorized;
 
 /// Half of the rows choose a tree's questions, or a smaller power of a half if that leaves these.
 const CHOOSERS: usize = 6000;
-/// It sees half of the columns, and at least these.
+/// It sees half of the dense columns and half of the sparse ones, within these limits.
 const MIN_COLUMNS: usize = 4;
+const MAX_COLUMNS: [usize; 2] = [256, 96];
 /// Sweeps that pool the leaves which break an order.
 const POOLING_SWEEPS: usize = 12;
 
 pub struct Grower<'a, const N: usize> {
-    columns: &'a [&'a Binned],
+    /// The dense columns, and the sparse ones.
+    kinds: [Vec<&'a Binned>; 2],
     /// The rows that it learns from, in order.
     training: Vec<u32>,
     settings: Boosting<'a>,
@@ -39,18 +41,22 @@ impl<'a, const N: usize> Grower<'a, N> {
         rng: Generator,
     ) -> Self {
         let (histograms, leaf_of_row) = (Histograms::default(), vec![0; rows]);
-        Self { columns, training, settings, rng, histograms, leaf_of_row }
+        let (dense, sparse) =
+            columns.iter().partition(|column| matches!(column.cells, Cells::Dense(_)));
+        Self { kinds: [dense, sparse], training, settings, rng, histograms, leaf_of_row }
     }
 
     /// A tree for these `pulls`, whose leaves it adds to the `outputs` of all rows.
     pub fn grow(&mut self, pulls: &[[f32; N]], strides: &[f64], outputs: &mut [f64]) -> Tree {
         let Boosting { depth, decay, signs, .. } = self.settings;
         let [choosers, judges] = self.halves();
-        let count = self.columns.len();
-        let seen = sample(&mut self.rng, count, count.div_ceil(2).max(MIN_COLUMNS).min(count));
-        let ordered =
-            |index: usize| Ordered::new(self.columns[index], pulls, &judges, &mut self.rng);
-        let columns = Vec::from_iter(seen.into_iter().map(ordered));
+        let mut columns = Vec::new();
+        for (kind, most) in self.kinds.iter().zip(MAX_COLUMNS) {
+            let count = kind.len().div_ceil(2).max(MIN_COLUMNS).min(kind.len()).min(most);
+            for index in sample(&mut self.rng, kind.len(), count) {
+                columns.push(Ordered::new(kind[index], pulls, &judges, &mut self.rng));
+            }
+        }
 
         self.leaf_of_row.fill(0);
         self.histograms.reset(&columns, signs, self.leaf_of_row.len());
