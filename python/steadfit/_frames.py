@@ -1,6 +1,7 @@
 """The columns of pandas and polars frames, and their categories as indicators or as codes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,10 +47,19 @@ def are_times(values: Any) -> bool:
     return str(dtype).lower().startswith(("date", "timedelta", "duration"))
 
 
+def _factorized(column: Any) -> tuple[NDArray[np.intp], Iterable[Any]]:
+    """As pandas has it, but several times sooner for a categorical."""
+    if not hasattr(column.array, "codes"):
+        return column.factorize(sort=True)  # type: ignore[no-any-return]
+    codes, labels = column.array.codes.astype(np.intp), column.array.categories.tolist()
+    is_used = np.bincount(codes + 1, minlength=len(labels) + 1)[1:] > 0
+    return np.append(is_used.cumsum() - 1, -1)[codes], compress(labels, is_used)
+
+
 def _coded(column: Any) -> tuple[NDArray[np.intp], list[str]]:
     """Each row's place among the labels that occur, and those labels in order."""
     if hasattr(type(column), "factorize"):
-        codes, labels = column.factorize(sort=True)
+        codes, labels = _factorized(column)
         labels = [str(label) for label in labels] + [_MISSING] * bool((codes < 0).any())
         return codes % len(labels), labels
     items = column.to_list() if hasattr(column, "to_list") else column.tolist()

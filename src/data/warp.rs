@@ -95,6 +95,9 @@ impl Warp {
     pub fn of(&self, value: f64) -> f64 {
         let value = to_grid(self.inner, value);
         let excess = value.abs() - self.reach;
+        if excess <= 0.0 && self.outer == Affine::IDENTITY {
+            return value;
+        }
         let bent =
             if excess > 0.0 { (self.reach + libm::log1p(excess)).copysign(value) } else { value };
         to_grid(self.outer, bent)

@@ -5,15 +5,17 @@ use rand::RngExt;
 use super::inputs::bin_columns;
 use super::likelihood::{Likelihood, Noise, Part, log_odds, to_chances};
 use super::sample::Sample;
+use super::shape::{Knots, Pinball, Shape, put_in_order};
 use super::tuning::*;
 use crate::Result;
 use crate::data::Binned;
-use crate::linalg::{padded, product};
+use crate::linalg::padded;
 use crate::model::kernel::Generator;
 use crate::model::trees::Forest;
 use crate::solve::{Boosting, Folds, Objective, boost};
 
-/// The binned columns of a sample, and its folds.
+/// The binned columns of a sample, and its folds. With no columns, it grows no trees.
+#[derive(Default)]
 pub struct Booster {
     columns: Vec<Binned>,
     folds: Folds,
@@ -43,7 +45,9 @@ impl Booster {
         let (rows, width) = (sample.rows(), sample.population.table.x.width);
         let centres = Vec::from_iter((0..).zip(sample.centre[..rows].iter().copied()));
         let centre = Binned::numbers(width, &centres, rows, bins(rows));
-        let columns = Vec::from_iter(self.columns.iter().chain(&centre));
+        let columns = Vec::from_iter(
+            self.columns.iter().chain(centre.iter().filter(|_| !self.columns.is_empty())),
+        );
         boost(&columns, objective, outputs, &self.folds, settings, rng.random(), sample.runtime)
     }
 
@@ -54,15 +58,54 @@ impl Booster {
         part: Part,
         noise: Noise,
         outputs: &mut [f64],
+        trees: impl Fn(usize, f64) -> Boosting<'static>,
         rng: &mut Generator,
     ) -> Result<(Forest, Vec<f64>)> {
-        let worth = product(&sample.worth, &sample.mask());
-        let likelihood = sample.likelihood(part, &worth, &Vec::from_iter(0..sample.rows()));
-        let settings = (if part == Part::LogScale { coarse_trees } else { detailed_trees })(
-            sample.rows(),
-            likelihood.count,
-        );
+        if self.columns.is_empty() {
+            return Ok(Default::default());
+        }
+        let likelihood =
+            sample.likelihood(part, &sample.regular_worth(), &Vec::from_iter(0..sample.rows()));
+        let settings = trees(sample.rows(), likelihood.count);
         self.boost(sample, &Scoring::new(likelihood, noise, outputs), outputs, settings, rng)
+    }
+
+    /// The shape of the `errors` of the regular rows, and the knots of each row by trees that never
+    /// saw it. There are none if all rows have the pooled ones.
+    pub fn shape(
+        &self,
+        sample: &Sample,
+        errors: &[f64],
+        rng: &mut Generator,
+    ) -> Result<(Shape, Vec<Knots>)> {
+        if self.columns.is_empty() {
+            return Ok(Default::default());
+        }
+        let worth = sample.regular_worth();
+        let (pinball, settings) =
+            (Pinball::new(errors, &worth), coarse_trees(sample.rows(), worth.iter().sum()));
+        let mut knots = vec![pinball.pooled; sample.rows()];
+        let (forest, _) = self.boost(sample, &pinball, knots.as_flattened_mut(), settings, rng)?;
+        knots.truncate(if forest.0.is_empty() { 0 } else { knots.len() });
+        put_in_order(&mut knots);
+        Ok((Shape { pooled: pinball.pooled, forest }, knots))
+    }
+
+    /// Whether trees add anything to the sample's centre, scale or shape.
+    pub fn would_help(sample: &Sample, rng: &mut Generator) -> Result<bool> {
+        let (booster, noise) = (Self::new(sample)?, sample.regular_noise(&DOFS));
+        for (part, outputs) in [(Part::Centre, &sample.centre), (Part::LogScale, &sample.log_scale)]
+        {
+            if !booster
+                .refine(sample, part, noise, &mut outputs.clone(), detailed_trees, rng)?
+                .0
+                .0
+                .is_empty()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(!booster.shape(sample, &sample.errors(), rng)?.1.is_empty())
     }
 
     /// For each row, the chance that trees which never saw it give to a mark of one. A `share` have it.

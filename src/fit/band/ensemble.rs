@@ -14,12 +14,12 @@ use super::train::{Trainer, TrainingSet};
 use super::tuning::*;
 use crate::Result;
 use crate::data::{Affine, quantile, sorted};
-use crate::linalg::{add_scaled, padded, product};
+use crate::linalg::{add_scaled, padded};
 use crate::model::Network;
 use crate::model::kernel::Generator;
 use crate::model::trees::Forest;
 use crate::simd::Buffer;
-use crate::solve::Folds;
+use crate::solve::{Boosting, Folds};
 
 /// The members, and for each partition the output at each row of the member that left it out.
 struct Ensemble {
@@ -33,9 +33,28 @@ struct Ensemble {
 #[derive(Clone, Copy)]
 pub struct Plan {
     /// They train on this many first rows.
-    pub rows: usize,
+    rows: usize,
     /// The partitions into folds, of the centre and of the scale. With none, the pilot's serve.
-    pub partitions: [usize; 2],
+    partitions: [usize; 2],
+}
+
+impl Plan {
+    /// For a `pilot` that trained on so many `rows`. With it comes the share by which the residuals
+    /// of the training rows will be smaller than those of new rows.
+    pub fn of(sample: &Sample, pilot: &Pilot, rows: usize) -> (Self, f64) {
+        // Each determined parameter counts, and each input that might have been chosen.
+        let choices = sample.inputs().min(MAX_SLOPES) as f64;
+        let optimism = (pilot.centre.effective() + pilot.log_scale.effective() + choices)
+            / sample.effective_rows();
+        let Network { mlp, inputs, params, .. } = &pilot.centre.network;
+        let member = params.len() + more_nodes(mlp.hidden, sample.inputs()) * (inputs.len() + 2);
+        let cost = usize::from(products(member, rows) > COSTLY_SHARE * sample.budget(Part::Centre));
+        if sample.population.table.groups.is_some() || optimism > CORRECTABLE_OPTIMISM[cost] {
+            (Self { rows, partitions: PARTITIONS[cost] }, 0.0)
+        } else {
+            (Self { rows, partitions: [0; 2] }, optimism)
+        }
+    }
 }
 
 /// The networks, the forests of the centre and of the log-scale, and the factor by which the errors
@@ -66,7 +85,7 @@ pub fn cross_fit(
             (forest, centre) = centres.blend(sample, booster, noise, rng)?;
         }
         let (mut rest, variances) =
-            booster.refine(sample, Part::Centre, noise, &mut centre, rng)?;
+            booster.refine(sample, Part::Centre, noise, &mut centre, detailed_trees, rng)?;
         forest.0.append(&mut rest.0);
         sample.set(Part::Centre, centre);
         add_scaled(&mut centres.variances, 1.0, &variances);
@@ -113,7 +132,8 @@ pub fn cross_fit(
     sample.set(Part::LogScale, mean(&log_scales.unseen));
     let mut log_scale = sample.log_scale.clone();
     let network_range = sample.log_scale_range;
-    let (scale_forest, _) = booster.refine(sample, Part::LogScale, noise, &mut log_scale, rng)?;
+    let (scale_forest, _) =
+        booster.refine(sample, Part::LogScale, noise, &mut log_scale, coarse_trees, rng)?;
     sample.set(Part::LogScale, log_scale);
     let networks = Networks {
         centre: centres.members,
@@ -149,7 +169,7 @@ impl Ensemble {
         let (columns, mut hidden) = (sample.table.count, pilot.centre.network.mlp.hidden);
         let from_pilot = sample.inputs() <= FEW_INPUTS && hidden >= INTRICATE;
         // An ensemble bears larger networks than the pilot.
-        hidden += hidden.min(MORE_NODES);
+        hidden += more_nodes(hidden, sample.inputs());
         let noise = sample.regular_noise(dofs);
         Self::fit(
             sample,
@@ -183,11 +203,15 @@ impl Ensemble {
         let level = quantile(&sorted(networks[..sample.rows()].iter().copied()), 0.5);
         let mut trees = padded((0..sample.rows()).map(|_| level));
         sample.centre.fill(level);
+        let brisk = |rows, count| {
+            let usual = detailed_trees(rows, count);
+            Boosting { rate: BLEND_PACE * usual.rate, max_trees: BLEND_TREES, ..usual }
+        };
         let (mut forest, variances) =
-            booster.refine(sample, Part::Centre, noise, &mut trees, rng)?;
+            booster.refine(sample, Part::Centre, noise, &mut trees, brisk, rng)?;
         let likelihood = sample.likelihood(
             Part::Centre,
-            &product(&sample.worth, &sample.mask()),
+            &sample.regular_worth(),
             &Vec::from_iter(0..sample.rows()),
         );
         let mix =

@@ -62,9 +62,10 @@ impl Trainer {
         hidden: usize,
         rng: &mut impl Rng,
     ) -> Result<Self> {
+        let steps = MEMBER_STEPS[usize::from(training.features.count() > FEW_INPUTS)];
         self.train(training, 2)?;
         while self.enlarge(training, hidden, usize::MAX, rng)? {
-            self.train(training, if self.network.mlp.hidden < hidden { STEPS / 3 } else { STEPS })?;
+            self.train(training, if self.network.mlp.hidden < hidden { steps / 3 } else { steps })?;
         }
         Ok(self)
     }

@@ -7,11 +7,10 @@ use super::model::Model;
 use super::pilot::Pilot;
 use super::rows::Rows;
 use super::sample::{Population, Sample};
-use super::shape::{Pinball, Shape, carry, put_in_order};
+use super::shape::carry;
 use super::tuning::*;
 use crate::Result;
 use crate::data::{Affine, SAMPLE, Warp, picked, sorted};
-use crate::linalg::product;
 use crate::model::kernel::Generator;
 use crate::noise::COARSE;
 use crate::noise::outliers::{flagging_fences, within};
@@ -41,96 +40,59 @@ pub fn fit_loose(
     let rows = population.rows;
     let (mut sample, mut pilot) = start(population, rng)?;
     grow_in_stages(&mut sample, &mut pilot, rng)?;
-    let staged = sample.rows();
+    // With few inputs, trees that add nothing on this many rows add nothing on more.
+    let is_settled = sample.inputs() <= FEW_INPUTS
+        && sample.rows() >= PROBING_ROWS
+        && sample.rows() < rows.len();
+    let (staged, has_trees) = (sample.rows(), !is_settled || Booster::would_help(&sample, rng)?);
     if staged < rows.len() {
         sample = pilot.on_more(&sample, rows.len())?;
     }
-    // Each determined parameter, and each input that might have been chosen, makes the
-    // residuals of the training rows smaller than those of new rows.
-    let choices = sample.inputs().min(MAX_SLOPES) as f64;
-    let optimism = (pilot.centre.effective() + pilot.log_scale.effective() + choices)
-        / sample.effective_rows();
-    let network = &pilot.centre.network;
-    let member =
-        network.params.len() + network.mlp.hidden.min(MORE_NODES) * (network.inputs.len() + 2);
-    let share = products(member, staged) / sample.budget(Part::Centre);
-    let is_costly = share > COSTLY_SHARE;
-    let is_crossed = population.table.groups.is_some()
-        || optimism > CORRECTABLE_OPTIMISM[usize::from(is_costly)];
-    let partitions = if is_crossed { PARTITIONS[usize::from(is_costly)] } else { [0; 2] };
-    let plan = Plan { rows: staged, partitions };
-    let booster = Booster::new(&sample)?;
+    let (plan, optimism) = Plan::of(&sample, &pilot, staged);
+    let booster = if has_trees { Booster::new(&sample)? } else { Booster::default() };
     let (networks, forests, shrinkage) = cross_fit(&mut sample, &pilot, plan, &booster, rng)?;
-    let mut inflation = if is_crossed { shrinkage } else { shrinkage / (1.0 - optimism) };
-    if population.ties.step
-        > COARSE
-            * libm::exp(sample.mean_log_scale())
-            * sample.response.inner.gain
-            * sample.response.outer.gain
-    {
-        // A limit that rests on a coarse response's value must not move off it.
-        inflation = 1.0;
-    }
+    let Sample { response, log_scale_range, .. } = sample;
+    // A limit that rests on a coarse response's value must not move off it.
+    let scale = libm::exp(sample.mean_log_scale()) * response.inner.gain * response.outer.gain;
+    let inflation =
+        if population.ties.step > COARSE * scale { 1.0 } else { shrinkage / (1.0 - optimism) };
     let dips = sample.flag()?.map(|dip| dip * inflation);
+    let blurred = Vec::from_iter(sample.errors().iter().map(|error| error * inflation));
+    let (shape, knots) = booster.shape(&sample, &blurred, rng)?;
 
-    let worth = product(&sample.worth, &sample.mask());
-    let (count, blurred) = (
-        worth.iter().sum::<f64>(),
-        Vec::from_iter(sample.errors().iter().map(|error| error * inflation)),
-    );
-    let pinball = Pinball::new(&blurred, &worth);
-    let mut knots = vec![pinball.pooled; sample.rows()];
-    let (forest, _) = booster.boost(
-        &sample,
-        &pinball,
-        knots.as_flattened_mut(),
-        coarse_trees(sample.rows(), count),
-        rng,
-    )?;
-    put_in_order(&mut knots);
-    let shape = Shape { pooled: pinball.pooled, forest };
-
-    let Sample { response, log_scale_range, ref centre, ref regular, .. } = sample;
-    let scales = sample.scales();
+    let (worth, scales, regular) = (sample.regular_worth(), sample.scales(), &sample.regular);
     let error = |&at: &usize| {
-        let own = inflation * (response.of(rows.y[at]) - centre[at]) / scales[at];
-        if shape.forest.0.is_empty() { own } else { carry(own, &knots[at], &shape.pooled) }
+        let own = inflation * (response.of(rows.y[at]) - sample.centre[at]) / scales[at];
+        knots.get(at).map_or(own, |knots| carry(own, knots, &shape.pooled))
     };
-    let errors = Vec::from_iter(regular.iter().map(error));
-    let limits = Limits::of(
-        &errors,
-        &picked(&rows.weights, regular),
-        count,
-        doubtful_share(&blurred, &worth, dips),
-        coverage,
-        has_piles,
-    );
+    let (errors, weights) =
+        (Vec::from_iter(regular.iter().map(error)), picked(&rows.weights, regular));
+    let missed = doubtful_share(&blurred, &worth, dips);
+    let limits = Limits::of(&errors, &weights, worth.iter().sum(), missed, coverage, has_piles);
     // Rows between the two kinds of fence are flagged, and still count in the calibration.
-    let ends = || {
-        let ends = flagging_fences(dips, sorted(picked(&blurred, regular).into_iter()));
+    let fences = population.reject.then(|| {
+        let ends =
+            flagging_fences(dips, sorted(regular.iter().take(FENCED_ROWS).map(|&at| blurred[at])));
         [0, 1].map(|side| if sample.tails[side] > 0.0 { dips[side] } else { ends[side] })
-    };
-    let fences = population.reject.then(ends);
-    let features = population.features.clone();
-    let model = Model {
-        features,
-        response,
-        networks,
-        forests,
-        log_scale_range,
-        shape,
-        piles: Vec::new(),
-        limits,
-    };
-    let flagged = rows.filter(|at| worth[at] == 0.0).places;
+    });
+    let (features, piles) = (population.features.clone(), Vec::new());
     Ok(Loose {
-        is_foreseen: sample.is_foreseen,
-        set_points: sample.set_points.clone(),
-        model,
+        model: Model {
+            features,
+            response,
+            networks,
+            forests,
+            log_scale_range,
+            shape,
+            piles,
+            limits,
+        },
         fences,
         regular: rows.filter(|at| worth[at] > 0.0),
-        centres: picked(centre, regular),
-        flagged,
+        centres: picked(&sample.centre, regular),
+        flagged: rows.filter(|at| worth[at] == 0.0).places,
+        is_foreseen: sample.is_foreseen,
+        set_points: sample.set_points,
     })
 }
 

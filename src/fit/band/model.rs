@@ -134,7 +134,7 @@ impl Local<'_> {
 
     /// The lower bound, the prediction and the upper bound, for a coverage whose `limits` are given.
     /// The caller will hold them within a `range`.
-    #[inline]
+    #[inline(always)]
     pub fn band(
         &self,
         at: usize,
@@ -148,7 +148,10 @@ impl Local<'_> {
             return [guarded(lower, -1.0, size), centre, guarded(upper, 1.0, size)]
                 .map(|y| self.model.response.undo(y));
         }
-        let tail = (1.0 - coverage) / 2.0;
+        self.band_with_piles(at, (1.0 - coverage) / 2.0, range)
+    }
+
+    fn band_with_piles(&self, at: usize, tail: f64, range: [f64; 2]) -> [f64; 3] {
         let [lower, upper] = [(-1.0, range[1]), (1.0, range[0])].map(|(side, opposite)| {
             let resting = self.model.piles.iter().position(|pile| pile.value == opposite);
             let chance = resting.map_or(0.0, |pile| self.chances[pile][at]);
@@ -162,7 +165,7 @@ impl Local<'_> {
     }
 
     /// A response's residual over its scale.
-    #[inline]
+    #[inline(always)]
     pub fn error(&self, at: usize, y: f64) -> f64 {
         (self.model.response.of(y) - self.centre[at]) / self.scale[at]
     }

@@ -59,7 +59,7 @@ pub fn add_nodes(
     }
     // With many inputs, training moves a node far from where the search left it.
     let search = Method::adaptive(
-        (10 + 2 * table.count).min(200),
+        (10 + 2 * table.count).min(MAX_POPULATION),
         if table.count > FEW_INPUTS { 3 } else { 10 },
     );
     while trainer.network.mlp.hidden < hidden {

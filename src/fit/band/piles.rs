@@ -64,8 +64,14 @@ impl Pile {
         let mut trainer = start.grown(&training, growth, rng)?;
         let gain = constant - trainer.trained_risk(&training, PRICE)?;
         let mut odds = trainer.network.outputs(&sample.table, runtime)?;
-        let (forest, _) =
-            Booster::new(&sample)?.refine(&sample, Part::Odds, noise, &mut odds, rng)?;
+        let (forest, _) = Booster::new(&sample)?.refine(
+            &sample,
+            Part::Odds,
+            noise,
+            &mut odds,
+            detailed_trees,
+            rng,
+        )?;
         Ok((Self { value, network: trainer.network, forest }, gain))
     }
 

@@ -38,7 +38,15 @@ impl Pilot {
 
         let level = centre.noise.level;
         let noise = Noise { level: 0.0, ..mixture(sample, SCALE_DOF, level) };
-        let growth = Growth { price, max_params: max_params(sample, Part::LogScale) };
+        // Among many inputs, the first scale is linear.
+        let growth = Growth {
+            price,
+            max_params: if sample.inputs() > FEW_INPUTS {
+                0
+            } else {
+                max_params(sample, Part::LogScale)
+            },
+        };
         let training = sample.training(Part::LogScale, &sample.regular);
         let start = Trainer::new(level, noise, sample.table.count);
         let log_scale = start.grown(&training, growth, rng)?;
@@ -61,7 +69,9 @@ impl Pilot {
     }
 
     /// Grows both networks further on the regular rows and flags again, until flags and scale settle.
+    /// With many inputs, they grow only once.
     pub fn refit(&mut self, sample: &mut Sample, rng: &mut Generator) -> Result<()> {
+        let mut may_grow = true;
         reject_and_refit(sample.mask(), SETTLING, |_| {
             let before = sample.high_log_scale();
             self.centre.noise = sample.regular_noise(&DOFS);
@@ -69,12 +79,16 @@ impl Pilot {
             for (part, trainer) in
                 [(Part::Centre, &mut self.centre), (Part::LogScale, &mut self.log_scale)]
             {
-                let growth = Growth { price: PRICE, max_params: max_params(sample, part) };
+                let growth = Growth {
+                    price: PRICE,
+                    max_params: if may_grow { max_params(sample, part) } else { 0 },
+                };
                 let training = sample.training(part, &sample.regular);
                 *trainer = trainer.clone().grown(&training, growth, rng)?;
                 sample.adopt(part, &trainer.network)?;
             }
             sample.flag()?;
+            may_grow = sample.inputs() <= FEW_INPUTS;
             Ok((sample.mask(), (sample.high_log_scale() - before).abs() < SETTLED_LEVEL))
         })
         .map(drop)
@@ -93,7 +107,8 @@ fn mixture(sample: &Sample, dof: f64, level: f64) -> Noise {
 /// on a step or a peak. A convex loss has the opposite faults. A mixture holds on best of all,
 /// if the inputs are few. So a network grows under each, and the likeliest goes on.
 fn robust_centre(sample: &Sample, price: f64, rng: &mut Generator) -> Result<Trainer> {
-    let training = sample.training(Part::Centre, &sample.regular);
+    let mut training = sample.training(Part::Centre, &sample.regular);
+    training.budget *= START_SHARE;
     let growth = Growth { price, max_params: max_params(sample, Part::Centre) };
     let typical = median_magnitude(sample.residuals().collect());
     let level = libm::log(typical).max(-3.0);

@@ -7,7 +7,7 @@ use super::rows::{Rows, Table};
 use super::train::TrainingSet;
 use super::tuning::*;
 use crate::data::{Features, Groups, SAMPLE, Ties, Warp, picked, quantile, sorted};
-use crate::linalg::{Columns, dot, padded};
+use crate::linalg::{Columns, dot, padded, product};
 use crate::model::Network;
 use crate::noise::outliers::{fences, is_held, readmit, set_points, within};
 use crate::simd::Buffer;
@@ -124,6 +124,11 @@ impl<'a> Sample<'a> {
         let mut mask = vec![0.0; self.rows()];
         self.regular.iter().for_each(|&row| mask[row] = 1.0);
         mask
+    }
+
+    /// Zero at the outliers.
+    pub fn regular_worth(&self) -> Vec<f64> {
+        product(&self.worth, &self.mask())
     }
 
     pub fn inputs(&self) -> usize {

@@ -91,9 +91,9 @@ impl Trainer {
 
     /// Takes at most `steps` steps. Returns the outputs at the end.
     pub fn train(&mut self, training: &TrainingSet, steps: usize) -> Result<Buffer> {
-        let TrainingSet { table, likelihood, runtime, .. } = training;
+        let TrainingSet { table, features, likelihood, runtime, .. } = training;
         let groups = self.groups();
-        let [least_gain, least_shift] = calm(likelihood.count);
+        let [least_gain, least_shift] = calm(likelihood.count, features.count());
         let mut outputs = self.network.outputs(table, runtime)?;
         let factor = FIRST_DAMPING[usize::from(table.count > FEW_INPUTS)];
         let (mut damping, mut is_calm) =
@@ -105,7 +105,7 @@ impl Trainer {
             // New nodes get a step to find their feet before the evidence judges them.
             let is_due = step > 0 && (groups.len() < COSTLY_EVIDENCE || step % 3 == 2);
             if is_due || is_calm || step + 1 == steps {
-                self.weigh_evidence(&normal, training.features, &groups, &outputs[..table.rows]);
+                self.weigh_evidence(&normal, features, &groups, &outputs[..table.rows]);
             }
             // Damping by the prior lets each weight move on the scale of its kind.
             damping.scales = self.decay(&groups);

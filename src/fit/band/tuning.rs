@@ -118,7 +118,7 @@ pub fn detailed_trees(rows: usize, count: f64) -> Boosting<'static> {
         max_trees: 400,
         patience: 2,
         least_gain: 4e-4 * count,
-        entry: 2.0,
+        entry: 2.0 + 2e-3 * count,
         signs: &[],
     }
 }
@@ -128,8 +128,13 @@ pub fn coarse_trees(rows: usize, count: f64) -> Boosting<'static> {
     let (depth, rate) = ((detailed.depth - 2).clamp(2, 5), detailed.rate / 1.5);
     Boosting { depth, rate, decay: 8.0 * detailed.decay, max_trees: 96, ..detailed }
 }
+/// With few inputs, a first stage of this many rows shows whether trees would help.
+pub const PROBING_ROWS: usize = 10_000;
 /// The shares that trees grown from nothing may take beside the networks.
 pub const TREE_SHARES: [f64; 6] = [0.0, 0.2, 0.35, 0.5, 0.65, 0.8];
+/// They take longer steps, and fewer.
+pub const BLEND_PACE: f64 = 1.7;
+pub const BLEND_TREES: usize = 160;
 /// The made-up rows on which a monotone band imitates the free one, and the real rows that each is from.
 pub const IMITATED_ROWS: usize = 8192;
 pub const PARENTS: usize = 3;
@@ -153,6 +158,8 @@ pub fn start_price(rows: f64) -> f64 {
     0.4 * libm::log(rows).max(2.5)
 }
 pub const PRICE: f64 = 1.5;
+/// The first networks have this share of the budget.
+pub const START_SHARE: f64 = 0.25;
 /// The lead that a start needs over one that bends less readily to outliers.
 pub const HANDICAP: f64 = 8.0;
 /// The mixture gives up on hard stretches, so it is preferred only below this share of regular rows.
@@ -168,6 +175,8 @@ pub const SIZES: [usize; 8] = [2, 4, 6, 9, 13, 19, 28, 40];
 /// The most training steps at one size, and for a network that is already near its fit.
 pub const STEPS: usize = 15;
 pub const FEW_STEPS: usize = 8;
+/// Those of a member at its last size, with few inputs and with many.
+pub const MEMBER_STEPS: [usize; 2] = [15, 10];
 /// The least gain for each row that is worth a larger network.
 pub const WORTHWHILE: f64 = 1e-3;
 pub const MAX_PARAMS: usize = 400;
@@ -198,6 +207,8 @@ pub const IN_USE: [f64; 2] = [0.2, 0.5];
 pub const SCORED_ROWS: usize = 512;
 pub const ROWS_PER_NODE: usize = 64;
 pub const SCORED_SLOPES: usize = 16;
+/// The most candidates in a generation of that search.
+pub const MAX_POPULATION: usize = 40;
 /// What a node pays for being `e` times as steep.
 pub const STEEPNESS_PRICE: f64 = 1.5;
 
@@ -215,8 +226,9 @@ pub const LEAST_DAMPING: f64 = 3.0;
 /// A step that promises less than this is not worth another try.
 pub const NEGLIGIBLE_GAIN: f64 = 0.01;
 /// Two steps in a row end the training if each gains less than this, and moves the level less.
-pub fn calm(rows: f64) -> [f64; 2] {
-    [0.1 + 2e-4 * rows, 0.03]
+/// With many inputs, trees will follow, so it ends sooner.
+pub fn calm(rows: f64, inputs: usize) -> [f64; 2] {
+    [0.1 + 2e-4 * rows, 0.03].map(|least| if inputs > FEW_INPUTS { 3.0 * least } else { least })
 }
 /// From this many parameters the evidence is costly, and is weighed at every third step.
 pub const COSTLY_EVIDENCE: usize = 40;
@@ -229,6 +241,8 @@ pub const RELEVANT: f64 = 0.003;
 /// holds where the rows times the squared parameters make cross-fitting costly.
 pub const CORRECTABLE_OPTIMISM: [f64; 2] = [0.03, 0.1];
 pub const COSTLY_SHARE: f64 = 0.08;
+/// The rows that show where the bulk ends.
+pub const FENCED_ROWS: usize = 32_768;
 /// Limits shrink by no more than this for what the mean of the members gains over one.
 pub const LEAST_SHRINKAGE: f64 = 0.85;
 /// Outliers within this many times a dip might be regular. The band makes up for them if all outliers
@@ -242,7 +256,9 @@ pub const PARTITIONS: [[usize; 2]; 2] = [[3, 2], [1, 1]];
 /// The members are trained again if their errors change the flags of this share of the rows.
 pub const CHANGED_SHARE: f64 = 0.01;
 /// The nodes that a member has beyond the pilot's.
-pub const MORE_NODES: usize = 2;
+pub fn more_nodes(hidden: usize, inputs: usize) -> usize {
+    if hidden > 2 || inputs <= FEW_INPUTS { hidden.min(2) } else { 0 }
+}
 /// A curve that needs this many nodes is seldom found again in a few steps from nothing.
 pub const INTRICATE: usize = 9;
 /// With fewer rows for each parameter, the pilot runs through many, and says little of the noise.

@@ -49,6 +49,7 @@ pub struct Boosting<'a> {
 }
 
 /// The fold of each row, from zero to `count`.
+#[derive(Default)]
 pub struct Folds {
     pub of_row: Vec<u8>,
     pub count: usize,
