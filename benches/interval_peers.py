@@ -76,7 +76,7 @@ def mapie(X, y, coverage):
 
 
 def quantile_boosting(X, y, coverage):
-    """The same by hand, for frames: 200 trees for each bound, and a quarter of the rows held out."""
+    """The same for frames, with 200 trees for each bound and a quarter of the rows held out."""
     held = np.arange(len(y)) % 4 == 0
     models = [
         boosting(objective="quantile", alpha=alpha, n_estimators=200).fit(X[~held], y[~held])

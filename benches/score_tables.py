@@ -1,8 +1,9 @@
-"""IntervalRegressor beside conformalised quantile LightGBM, on real tables, as in docs/intervals.md.
+"""IntervalRegressor beside conformalised quantile LightGBM, on real tables.
 
 python benches/score_tables.py [seed]
 
-Each table is split 70 to 30, more often if it is small. Scores and times are over the peer's.
+Each table is split 70 to 30, more often if it is small. Scores and times are over the peer's,
+and the score with outliers is over our own without. docs/intervals.md has the results.
 """
 
 import sys

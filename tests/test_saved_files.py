@@ -16,6 +16,7 @@ SAVED = Path(__file__).parent / "saved"
 ANSWERS = json.loads((SAVED / "answers.json").read_text(encoding="utf-8"))
 ROWS = np.sin(np.arange(24.0)).reshape(12, 2)
 SHOPS = pd.DataFrame({"size": ROWS[:, 0], "shop": list("abc") * 4})
+STRANGERS = SHOPS.assign(size=SHOPS["size"].where(SHOPS.index != 5), shop=list("abcd") * 3)
 
 
 def read(path):
@@ -33,7 +34,7 @@ def test_an_old_file_gives_its_old_answers(name, tmp_path):
         if isinstance(model, sf.Fit):
             answer, outliers = model.simulate(ROWS), model.outliers
         else:
-            rows = SHOPS if "categories" in name else ROWS
+            rows = SHOPS if "categories" in name else STRANGERS if "frame" in name else ROWS
             answer = getattr(model, "predict_interval", model.predict)(rows)
             outliers = model.outliers_
         assert_allclose(answer, ANSWERS[name]["answer"], rtol=1e-9)

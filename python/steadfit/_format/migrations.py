@@ -62,7 +62,7 @@ def _from_2(kind: str, content: dict[str, Any]) -> None:
     unit, widest = band.pop("unit"), [-sys.float_info.max, sys.float_info.max]
     band["networks"]["log_scale_range"] = band["log_scale_range"]
     band |= {
-        "stand_ins": [np.linspace(*ends, 16).tolist() for ends in band["inputs"]["ranges"]],
+        "stand_ins": [np.linspace(a, b, 16).tolist() for a, b in band["inputs"]["ranges"]],
         "response": {"inner": unit, "reach": 1e9, "outer": {"origin": 0.0, "size": 1.0}},
         "calibration": {
             key: band.pop(key) for key in ("coverage", "limits", "regular_rows", "ladder")

@@ -41,7 +41,7 @@ def _for_core(X: Any) -> Any:
         X = X.copy()
         X.sum_duplicates()
     parts = zip((X.data, X.indptr, X.indices), (float, np.uintp, np.uint32), strict=True)
-    return (*(np.require(part, kind, "CA") for part, kind in parts), X.shape[1])
+    return (*(np.require(part, kind, ["C", "A"]) for part, kind in parts), X.shape[1])
 
 
 class BandEstimator(Estimator):

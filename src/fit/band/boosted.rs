@@ -19,6 +19,8 @@ use crate::solve::{Boosting, Folds, Objective, boost};
 pub struct Booster {
     columns: Vec<Binned>,
     folds: Folds,
+    /// What a forest must gain for each row to be kept, beside the entry of its settings.
+    entry: f64,
 }
 
 impl Booster {
@@ -30,6 +32,7 @@ impl Booster {
         Ok(Self {
             columns: bin_columns(&x, table.levels, bins(rows), sample.runtime)?,
             folds: Folds { of_row, count },
+            entry: ENTRIES[0],
         })
     }
 
@@ -48,6 +51,8 @@ impl Booster {
         let columns = Vec::from_iter(
             self.columns.iter().chain(centre.iter().filter(|_| !self.columns.is_empty())),
         );
+        let settings =
+            Boosting { entry: settings.entry + self.entry * sample.effective_rows(), ..settings };
         boost(&columns, objective, outputs, &self.folds, settings, rng.random(), sample.runtime)
     }
 
@@ -91,9 +96,10 @@ impl Booster {
         Ok((Shape { pooled: pinball.pooled, forest }, knots))
     }
 
-    /// Whether trees add anything to the sample's centre, scale or shape.
+    /// Whether trees add much to the sample's centre, scale or shape.
     pub fn would_help(sample: &Sample, rng: &mut Generator) -> Result<bool> {
-        let (booster, noise) = (Self::new(sample)?, sample.regular_noise(&DOFS));
+        let (booster, noise) =
+            (Self { entry: ENTRIES[1], ..Self::new(sample)? }, sample.regular_noise(&DOFS));
         for (part, outputs) in [(Part::Centre, &sample.centre), (Part::LogScale, &sample.log_scale)]
         {
             if !booster

@@ -47,9 +47,11 @@ impl Plan {
         let optimism = (pilot.centre.effective() + pilot.log_scale.effective() + choices)
             / sample.effective_rows();
         let Network { mlp, inputs, params, .. } = &pilot.centre.network;
-        let member = params.len() + more_nodes(mlp.hidden, sample.inputs()) * (inputs.len() + 2);
+        let member = params.len() + mlp.hidden.min(MORE_NODES) * (inputs.len() + 2);
         let cost = usize::from(products(member, rows) > COSTLY_SHARE * sample.budget(Part::Centre));
-        if sample.population.table.groups.is_some() || optimism > CORRECTABLE_OPTIMISM[cost] {
+        if sample.population.table.groups.is_some()
+            || optimism > CORRECTABLE_OPTIMISM[cost.max(usize::from(sample.inputs() > FEW_INPUTS))]
+        {
             (Self { rows, partitions: PARTITIONS[cost] }, 0.0)
         } else {
             (Self { rows, partitions: [0; 2] }, optimism)
@@ -169,7 +171,7 @@ impl Ensemble {
         let (columns, mut hidden) = (sample.table.count, pilot.centre.network.mlp.hidden);
         let from_pilot = sample.inputs() <= FEW_INPUTS && hidden >= INTRICATE;
         // An ensemble bears larger networks than the pilot.
-        hidden += more_nodes(hidden, sample.inputs());
+        hidden += hidden.min(MORE_NODES);
         let noise = sample.regular_noise(dofs);
         Self::fit(
             sample,

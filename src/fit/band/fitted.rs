@@ -137,6 +137,7 @@ impl CoverageBand {
         Ok(sides.iter().zip(y).map(|(&side, &y)| side != 0 || !within(self.y_range, y)).collect())
     }
 
+    #[inline]
     pub(super) fn is_outlier(&self, local: &Local, at: usize, y: f64) -> bool {
         let Model { response, piles, limits, .. } = &self.model;
         let error = local.error(at, y);

@@ -45,6 +45,8 @@ pub fn log_odds(chance: f64) -> f64 {
     libm::log(chance / (1.0 - chance)).clamp(-MAX_ODDS, MAX_ODDS)
 }
 
+// The closure is there to be inlined.
+#[allow(clippy::redundant_closure)]
 pub fn to_chances(log_odds: &[f64]) -> Vec<f64> {
     vectorized!(simd => map(
         simd,

@@ -4,7 +4,6 @@
 use crate::data::{SAMPLE, quantile, sorted};
 use crate::model::trees::{Answers, Forest};
 use crate::solve::Objective;
-use crate::vectorized;
 
 /// With a row's weight, the pulls on these quantiles fill one vector.
 pub const KNOTS: usize = 7;
@@ -84,14 +83,16 @@ impl<'a> Pinball<'a> {
 
 impl Objective<{ KNOTS + 1 }> for Pinball<'_> {
     fn pulls(&self, outputs: &[f64], pulls: &mut [[f32; KNOTS + 1]]) {
-        let [up, down] = [0.0, 1.0].map(|side| -> [f32; KNOTS] {
-            std::array::from_fn(|k| ((SHARES[k] - side) / self.deviations[k]) as f32)
-        });
+        let half = self.deviations.map(|deviation| (0.5 / deviation) as f32);
+        let middle: [f32; KNOTS] =
+            std::array::from_fn(|k| (2.0 * SHARES[k] - 1.0) as f32 * half[k]);
         let rows = outputs.as_chunks::<KNOTS>().0.iter().zip(self.errors).zip(self.weights);
-        vectorized!(_simd => for (pull, ((knots, &error), &weight)) in pulls.iter_mut().zip(rows) {
-            (0..KNOTS).for_each(|k| pull[k] = weight as f32 * if error > knots[k] { up[k] } else { down[k] });
+        for (pull, ((knots, &error), &weight)) in pulls.iter_mut().zip(rows) {
+            // The knots that it passes are a matter of chance, so no branch may hang on them.
+            let passed = knots.map(|knot| 1f32.copysign((error - knot) as f32));
+            (0..KNOTS).for_each(|k| pull[k] = weight as f32 * (middle[k] + passed[k] * half[k]));
             pull[KNOTS] = weight as f32;
-        });
+        }
     }
 
     fn loss(&self, outputs: &[f64]) -> f64 {

@@ -8,7 +8,8 @@ use super::tuning::*;
 use crate::Result;
 use crate::data::{SAMPLE, central_range, median_magnitude, picked, quantile, sorted};
 use crate::model::kernel::Generator;
-use crate::noise::outliers::{decays, is_held, ordinary_reach};
+use crate::noise::outliers::{decays, is_held, ordinary_reach, spare_regime};
+use crate::simd::sort::argsort;
 
 /// Takes back such rows, a side at a time. They were flagged beyond these `dips`.
 pub fn spare_tails(
@@ -24,6 +25,25 @@ pub fn spare_tails(
         (2.0 * central_range(&usual)).max((quantile(&usual, 0.99) - quantile(&usual, 0.01)) / 3.0);
     let before = sample.tails;
     sample.is_foreseen = false;
+    for input in 0..if sample.inputs() <= FEW_INPUTS { sample.inputs() } else { 0 } {
+        let mut order = Vec::new();
+        argsort(sample.table.column(input), &mut order, sample.runtime)?;
+        let order = Vec::from_iter(order.into_iter().map(|row| row as usize));
+        let is_flagged = |&row: &usize| {
+            mask[row] == 0.0 && !is_held(&sample.set_points, sample.y[row], errors[row])
+        };
+        let mut marks = Vec::from_iter(order.iter().map(is_flagged));
+        // A scale that has shrunk onto one of two modes makes the other look far.
+        let least = libm::exp(sample.mean_log_scale());
+        spare_regime(
+            &Vec::from_iter(order.iter().map(|&row| residuals[row] / scales[row].max(least))),
+            &mut marks,
+        );
+        for (&row, _) in order.iter().zip(marks).filter(|(row, mark)| !mark && is_flagged(row)) {
+            let reach = &mut sample.tails[usize::from(errors[row] > 0.0)];
+            *reach = reach.max(REGIME_ROOM * residuals[row].abs());
+        }
+    }
     for (side, dip) in dips.into_iter().enumerate() {
         let is_flagged = |row: usize| {
             mask[row] == 0.0
@@ -57,7 +77,7 @@ pub fn spare_tails(
         let is_everywhere = share > FEW_OUTLIERS[1]
             && quantile(&sorted(chances.iter().copied()), 0.25) > NEARLY_FREE * share;
         if (is_tail && saving > FORESEEN[0]) || (is_misfit && saving > 0.0 && !is_everywhere) {
-            sample.tails[side] = reach;
+            sample.tails[side] = sample.tails[side].max(reach);
         } else {
             sample.is_foreseen |= plain_saving > GATHERED;
         }

@@ -74,6 +74,8 @@ pub const PROBING_TREES: usize = 64;
 /// Flagged rows are a tail if the trees save this share of their loss, and a misfit if they give
 /// most of them this chance.
 pub const FORESEEN: [f64; 2] = [0.02, 0.7];
+/// A second regime reaches this many times as far as its rows do, since the centre will move.
+pub const REGIME_ROOM: f64 = 1.3;
 /// A region is nearly free of flagged rows if it has this much of their share.
 pub const NEARLY_FREE: f64 = 0.4;
 /// From this saving, flagged rows keep together in the features. Among many inputs, that is a misfit too.
@@ -118,7 +120,7 @@ pub fn detailed_trees(rows: usize, count: f64) -> Boosting<'static> {
         max_trees: 400,
         patience: 2,
         least_gain: 4e-4 * count,
-        entry: 2.0 + 2e-3 * count,
+        entry: 2.0,
         signs: &[],
     }
 }
@@ -128,6 +130,8 @@ pub fn coarse_trees(rows: usize, count: f64) -> Boosting<'static> {
     let (depth, rate) = ((detailed.depth - 2).clamp(2, 5), detailed.rate / 1.5);
     Boosting { depth, rate, decay: 8.0 * detailed.decay, max_trees: 96, ..detailed }
 }
+/// What trees must gain for each row, since they slow every prediction: as a rule, and in a probe.
+pub const ENTRIES: [f64; 2] = [3e-3, 0.02];
 /// With few inputs, a first stage of this many rows shows whether trees would help.
 pub const PROBING_ROWS: usize = 10_000;
 /// The shares that trees grown from nothing may take beside the networks.
@@ -238,7 +242,7 @@ pub const RELEVANT: f64 = 0.003;
 // Calibration.
 
 /// Optimism up to this is corrected by a factor, and more by cross-fitting. The second figure
-/// holds where the rows times the squared parameters make cross-fitting costly.
+/// holds where cross-fitting is costly: with many inputs, or past this share of the budget.
 pub const CORRECTABLE_OPTIMISM: [f64; 2] = [0.03, 0.1];
 pub const COSTLY_SHARE: f64 = 0.08;
 /// The rows that show where the bulk ends.
@@ -256,9 +260,7 @@ pub const PARTITIONS: [[usize; 2]; 2] = [[3, 2], [1, 1]];
 /// The members are trained again if their errors change the flags of this share of the rows.
 pub const CHANGED_SHARE: f64 = 0.01;
 /// The nodes that a member has beyond the pilot's.
-pub fn more_nodes(hidden: usize, inputs: usize) -> usize {
-    if hidden > 2 || inputs <= FEW_INPUTS { hidden.min(2) } else { 0 }
-}
+pub const MORE_NODES: usize = 2;
 /// A curve that needs this many nodes is seldom found again in a few steps from nothing.
 pub const INTRICATE: usize = 9;
 /// With fewer rows for each parameter, the pilot runs through many, and says little of the noise.
