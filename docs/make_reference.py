@@ -7,7 +7,8 @@ import steadfit as sf
 from steadfit.identification._models import BLOCKS
 
 GROUPS = {
-    "Identification": f"identify Fit Model {' '.join(BLOCKS)} Chain",
+    "Identification": f"identify Fit Model {' '.join(BLOCKS)} Chain "
+    "ARMA Disturbance compare Comparison",
     "Intervals": "IntervalRegressor EnvelopeRegressor",
     "Regression": "RankRegressor fit_curve Curve Noise Band FitWarning",
     "Searches": "DE GA Result Run differential_evolution",
@@ -15,6 +16,7 @@ GROUPS = {
 }
 #: Classes that calls return, and users do not build.
 RESULTS = {"Fit", "Model", "Curve", "Noise", "Band", "FitWarning", "Result", "Run"}
+RESULTS |= {"Disturbance", "Comparison"}
 
 
 def call(name, function):

@@ -53,7 +53,11 @@ def test_the_residual_tests_tell_a_right_model_from_a_wrong_one():
 def test_the_plot_shows_every_block_and_keeps_names_as_text(model):
     figure = sf.identify(*two_inputs(), model, dt=0.1, rng=0).plot()
     figure.canvas.draw()
-    assert len(figure.axes) == 3 + len(model.blocks)
+    phases = [axes for axes in figure.axes if axes.get_ylabel().startswith("phase")]
+    steps = [axes for axes in figure.axes if axes.get_title() == "Step response"]
+    assert len(figure.axes) == 3 + len(model.blocks) + len(phases) + len(steps)
+    is_linear = [isinstance(block, sf.OE | sf.FIR) for block in model.blocks]
+    assert (len(phases), len(steps)) == (sum(is_linear), all(is_linear))
     assert figure.axes[0].get_ylabel() == r"\$\frac\$ level"
     assert "cost in" in figure.axes[3].get_legend().get_texts()[-2].get_text()
 

@@ -1,7 +1,5 @@
 """The default fit, on plants whose truth is known."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -262,14 +260,13 @@ def test_a_blow_up_names_the_sample():
         fit.simulate(np.full(2000, 50.0))
 
 
-def test_a_time_index_gives_the_sample_time_and_shows_dropped_rows():
+def test_a_time_index_gives_the_sample_time_and_keeps_dropped_rows():
     frame = pd.DataFrame(
         np.transpose(log()[:2]), pd.date_range("2020", periods=600, freq="500ms"), ["u", "y"]
     )
     assert sf.identify(frame.u, frame.y, OE, rng=0).dt == 0.5
     holed = frame.drop(frame.index[100:110])
-    with pytest.warns(UserWarning, match="uneven at 2020-01-01 00:00:55"):
-        sf.identify(holed.u, holed.y, OE, rng=0)
+    assert_allclose(sf.identify(holed.u, holed.y, OE, rng=0).params, PARAMS, atol=0.03)
 
 
 # The clocks in Berlin go forward within these hours.
@@ -303,8 +300,9 @@ def test_every_kind_of_time_index(make):
     y = pd.Series(y, make())
     assert sf.identify(u, y, OE, rng=0).dt == 3600
     kept = np.r_[:100, 110:600]
-    with pytest.warns(UserWarning, match=re.escape(f"uneven at {y.index[110]}")):
-        assert sf.identify(u[kept], y.iloc[kept], OE, rng=0).dt == 3600
+    holed = sf.identify(u[kept], y.iloc[kept], OE, rng=0)
+    assert holed.dt == 3600 and len(holed.residuals) == len(kept)
+    assert_allclose(holed.params, PARAMS, atol=0.03)
     with pytest.raises(ValueError, match="does not increase"):
         sf.identify(u, y[::-1], OE, rng=0)
 
@@ -319,7 +317,7 @@ def test_an_index_with_no_stamps_gives_no_sample_time():
     [
         ({"cost": "wilcox"}, "one of 'wilcoxon', 'squared', 'absolute'"),
         ({"reject_outliers": "yes"}, "one of 'auto', True, False"),
-        ({"u": np.where(np.arange(600) == 41, np.nan, 1)}, r"u\[41\] is nan"),
+        ({"u": np.where(np.arange(600) == 41, np.inf, 1)}, r"u\[41\] is inf"),
         ({"y": np.ones((600, 2))}, "fit each output alone"),
         ({"u": [np.ones(600), np.ones(600)]}, "column_stack"),
         ({"y": np.full(600, np.nan)}, "0 measured samples"),

@@ -54,7 +54,7 @@ def signals(draw, *shape):
 def may_refuse(reasons):
     """Lets an error pass only if it has the words of a reason that holds for this input."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "the input cannot identify")
+        warnings.filterwarnings("ignore", "the input cannot identify|The gain is not determined")
         try:
             yield
         except ValueError as error:
@@ -77,7 +77,9 @@ def never_joins(model, inputs):
 
 
 def reasons_not_to_identify(u, y, model, options):
-    reasons = never_joins(model, u.shape[1]) | {"u must be finite": not np.isfinite(u).all()}
+    has_gaps = np.isnan(u).any()
+    reasons = never_joins(model, u.shape[1])
+    reasons["u must be finite"] = np.isinf(u).any() or (has_gaps and "refine" in options)
     if any(reasons.values()):
         return reasons
     count = 9 if model is None else len(model.param_names(u.shape[1]))
@@ -88,7 +90,9 @@ def reasons_not_to_identify(u, y, model, options):
         and "search" in options,
         "y holds an infinite value": np.isinf(y).any()
         and (is_search or options.get("cost") == "squared"),
-        "measured samples, and this fit needs": (~np.isnan(y)).sum() <= count + 1,
+        "measured samples, and this fit needs": has_gaps
+        or (~np.isnan(y)).sum() <= max(count + 1, 11 * (model is None)),
+        "u is missing wherever y is measured": has_gaps,
         "no parameters to search": count == 0,
         "fell on one another": has(model, sf.PiecewiseLinear),
         "give a finite error on this data": can_overflow,
@@ -122,7 +126,7 @@ def test_identify_and_all_that_follows(tmp_path_factory, data, model, length, in
         fit.save(path)
         assert sf.load(path).summary() == fit.summary()
         can_grow = has(fit.model, sf.NARX) or is_extreme(u, y, fit.params)
-        with may_refuse({"blows up at sample": can_grow}):
+        with may_refuse({"blows up at sample": can_grow, "cannot be bridged": np.isnan(u).any()}):
             assert np.isfinite(fit.simulate(u, y0=y[: data.draw(st.integers(1, 9))])).all()
 
 

@@ -92,7 +92,7 @@ def test_models_are_immutable_values():
         sf.FIR(3).taps = 4
 
 
-@pytest.mark.parametrize("name", BLOCKS)
+@pytest.mark.parametrize("name", sorted(set(BLOCKS) - {"Process"}))
 def test_every_block_is_exported_and_works_in_a_fit(name, rng, tmp_path):
     block, u = getattr(sf, name)(), rng.uniform(-1, 1, (400, 2))
     model = block >> sf.FIR(1) if block._IS_ELEMENTWISE else block

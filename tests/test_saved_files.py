@@ -74,6 +74,9 @@ def test_saving_an_old_file_again_loses_nothing(name, tmp_path):
             freedom = fitted["outliers"]["length"] - len(places) - len(fitted["params"])
             fitted |= {"categories": [], "noise": None, "notes": [], "weights": None}
             fitted["freedom"] = freedom
+    if expected["version"] == 2 and expected["kind"] == "Fit":
+        expected["content"] |= dict.fromkeys(["disturbance", "time_step", "places"])
+        expected["content"] |= {"is_steady": False, "faults": {}, "notes": []}
     sf.load(SAVED / name).save(tmp_path / name)
     saved = read(tmp_path / name)
     if expected["version"] == 2 and "band" in expected["content"].get("fitted", ""):

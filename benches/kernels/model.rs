@@ -27,8 +27,17 @@ pub fn benches(criterion: &mut Criterion) {
     let mut noise =
         |count, size: f64| (0..count).map(|_| rng.random_range(-size..size)).collect::<Vec<_>>();
     let (inputs, runtime) = (noise(SAMPLES, 1.0), Runtime::new(Some(1)));
-    let settings =
-        Settings { cost: &Wilcoxon, search: None, bounds: None, reject_outliers: true, seed: 0 };
+    let settings = Settings {
+        cost: &Wilcoxon,
+        search: None,
+        bounds: None,
+        reject_outliers: true,
+        noise: steadfit::fit::identify::NoiseModel::Auto,
+        initial: steadfit::fit::identify::Initial::Auto,
+        linear: false,
+        most_poles: None,
+        seed: 0,
+    };
     for (name, blocks) in chains {
         let model = Model::new(blocks, 1).unwrap();
         let mut group = criterion.benchmark_group(format!("model/{name}"));

@@ -12,13 +12,15 @@ pub struct Observations {
     pub outputs: usize,
     /// Residuals this small are rounding, not noise. It is positive.
     pub resolution: f64,
+    /// The step that the values are recorded in, or zero.
+    pub step: f64,
 }
 
 impl Observations {
     /// Each value that was measured has the weight 1.
     pub fn new(values: Vec<f64>, outputs: usize, resolution: f64) -> Self {
         let weights = values.iter().map(|value| f64::from(!value.is_nan())).collect();
-        Self { values, weights, outputs, resolution }
+        Self { values, weights, outputs, resolution, step: 0.0 }
     }
 
     /// The samples of each output.

@@ -96,6 +96,26 @@ impl NormalEquations {
         }
     }
 
+    /// The equations in other shared parameters, each of which moves these along one of the `axes`.
+    pub fn along(&self, axes: &[Vec<f64>]) -> Self {
+        let (old, new) = (self.shared, axes.len());
+        // The residuals stay as they are.
+        let change = Mat::from_fn(old + 1, new + 1, |i, j| match axes.get(j) {
+            Some(axis) => axis.get(i).copied().unwrap_or(0.0),
+            None => f64::from(i == old),
+        });
+        let products =
+            change.transpose() * Mat::from_fn(old + 1, old + 1, |i, j| self.at(i, j)) * &change;
+        let mut along = Self::zeros(new);
+        along.add_each(|i, j| products[(i, j)]);
+        along.groups = self
+            .groups
+            .iter()
+            .map(|Group { gram, cross }| Group { gram: gram.clone(), cross: cross * &change })
+            .collect();
+        along
+    }
+
     /// Takes a shared parameter out of the equations, so that its step is zero.
     pub fn hold(&mut self, index: usize) {
         for j in 0..=self.shared {

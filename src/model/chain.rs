@@ -94,6 +94,10 @@ impl Model {
         self.blocks.iter().any(|block| matches!(block.dynamics(), Dynamics::Nonlinear(..)))
     }
 
+    pub fn is_linear(&self) -> bool {
+        self.nodes.iter().all(|node| node.kernel.is_linear())
+    }
+
     pub fn has_random_start(&self) -> bool {
         self.nodes.iter().any(|node| node.kernel.has_random_start())
     }

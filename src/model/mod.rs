@@ -11,6 +11,7 @@ pub mod kernel;
 pub mod map;
 mod network;
 mod node;
+pub mod process;
 mod sensitivity;
 mod simulator;
 mod system;

@@ -71,6 +71,25 @@ impl Signals {
         (self.chunk, self.wanted) = (0..0, self.past.len());
     }
 
+    /// What the signals remember, after the latest chunk.
+    pub fn past(&self) -> Vec<f64> {
+        let done = self.chunk.len() * self.width;
+        self.past
+            .iter()
+            .flat_map(|past| &self.data[past.start + done..past.end + done])
+            .copied()
+            .collect()
+    }
+
+    /// Gives the signals of a run that was just reset this `past`.
+    pub fn set_past(&mut self, past: &[f64]) {
+        self.past
+            .iter()
+            .flat_map(Range::clone)
+            .zip(past)
+            .for_each(|(at, &value)| self.data[at] = value);
+    }
+
     /// A signal over the latest chunk.
     pub fn signal(&self, signal: usize) -> &[f64] {
         &self.data[self.past[signal].end..][..self.chunk.len() * self.width]

@@ -1,7 +1,9 @@
 //! What residuals say of the noise: its scale and how that varies, its ties, its colour in time,
 //! and which are outliers.
 
+mod arma;
 mod colour;
+mod disturbance;
 mod evidence;
 mod judge;
 mod likelihood;
@@ -12,7 +14,9 @@ mod scale;
 mod selection;
 mod variation;
 
+pub use arma::{Arma, MAX_ARMA_ORDER, State, Tracker};
 pub use colour::{autocovariances, autoregression, coloured, has_pattern};
+pub use disturbance::{Disturbance, Event, Whitening};
 pub use evidence::{Evidence, Residuals, Source, beyond_rounding};
 pub use judge::COARSE;
 pub use model::{Description, Noise};

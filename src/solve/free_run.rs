@@ -11,6 +11,7 @@ use super::problem::Problem;
 use crate::data::{Observations, Recording};
 use crate::linalg::{NormalEquations, add_gram, dot};
 use crate::model::{CHUNK, Column, System};
+use crate::noise::{Disturbance, State, Whitening};
 use crate::{Result, Runtime};
 
 /// An initial state is fitted only if more than this many samples a parameter then remain.
@@ -29,6 +30,8 @@ pub struct Experiment<'a, S> {
     pub observations: Observations,
     /// If not, the system is taken to start at rest.
     pub has_state: bool,
+    /// If there is one, the errors are its innovations. It is for a system with one output.
+    disturbance: Option<(Arc<Disturbance>, Whitening)>,
     pub runtime: &'a Runtime<'a>,
     /// The entries of Jacobians that were computed on these recordings, under any system.
     pub derivatives: Arc<AtomicUsize>,
@@ -63,14 +66,43 @@ impl<'a, S: System> Experiment<'a, S> {
             let Some(own) = weights.split_off_mut(..recording.len) else { break };
             own[..system.lead_in().min(recording.len) * usize::from(has_state)].fill(0.0);
         }
-        Self { system, recordings, observations, has_state, runtime, derivatives: Arc::default() }
+        Self {
+            system,
+            recordings,
+            observations,
+            has_state,
+            disturbance: None,
+            runtime,
+            derivatives: Arc::default(),
+        }
     }
 
     /// The same recordings under another system.
     pub fn for_system<'b>(&'b self, system: &'b S) -> Experiment<'b, S> {
         let (has_state, resolution) = (Some(self.has_state), self.observations.resolution);
-        let other = Experiment::new(system, self.recordings, has_state, resolution, self.runtime);
-        Experiment { derivatives: self.derivatives.clone(), ..other }
+        let mut other =
+            Experiment::new(system, self.recordings, has_state, resolution, self.runtime);
+        other.observations.step = self.observations.step;
+        let disturbance = self.disturbance.as_ref().map(|(disturbance, _)| disturbance.clone());
+        Experiment { derivatives: self.derivatives.clone(), ..other }.with(disturbance)
+    }
+
+    pub fn with(self, disturbance: Option<Arc<Disturbance>>) -> Self {
+        let whitened = |disturbance: Arc<Disturbance>| {
+            let whitening = Whitening::new(&disturbance, &self.observations.weights);
+            (disturbance, whitening)
+        };
+        Self { disturbance: disturbance.map(whitened), ..self }
+    }
+
+    /// The same, under a disturbance.
+    pub fn under(&self, disturbance: Arc<Disturbance>) -> Self {
+        let (observations, derivatives) = (self.observations.clone(), self.derivatives.clone());
+        Self { observations, derivatives, disturbance: None, ..*self }.with(Some(disturbance))
+    }
+
+    pub fn is_disturbed(&self) -> bool {
+        self.disturbance.is_some()
     }
 
     pub fn states_each(&self) -> usize {
@@ -170,6 +202,15 @@ impl<S: System> Problem for FreeRun<'_, S> {
                     residuals[start..].iter_mut().zip(errors).for_each(|(r, error)| *r = error);
                 }
             })?;
+            if let Some((_, whitening)) = &self.experiment.disturbance {
+                whitening.apply(
+                    &mut residuals[first..],
+                    0,
+                    first,
+                    recording.len,
+                    &mut [State::default()],
+                );
+            }
             first += recording.len;
         }
         Ok(residuals)
@@ -181,7 +222,8 @@ impl<S: System> Problem for FreeRun<'_, S> {
         residuals: &[f64],
         weights: &[f64],
     ) -> Result<NormalEquations> {
-        let Experiment { system, recordings, observations, derivatives, .. } = self.experiment;
+        let Experiment { system, recordings, observations, disturbance, derivatives, .. } =
+            self.experiment;
         let offsets = self.params.len()..self.params.len() + self.offsets;
         let states = offsets.end..offsets.end + self.states.len();
         let count = states.end + 1;
@@ -196,6 +238,10 @@ impl<S: System> Problem for FreeRun<'_, S> {
         let (mut normal, mut first) = (NormalEquations::zeros(offsets.end), 0);
         for (index, recording) in recordings.iter().enumerate() {
             let mut products = vec![0.0; count * count];
+            let (mut filters, mut whitened) = (
+                vec![State::default(); disturbance.as_ref().map_or(0, |_| states.end)],
+                Vec::new(),
+            );
             self.run(solution, index, |state, chunk| {
                 system.differentiate(state, &mut sensitivity);
                 let early = (system.lead_in() + EARLY).saturating_sub(chunk.start).min(chunk.len());
@@ -212,7 +258,17 @@ impl<S: System> Problem for FreeRun<'_, S> {
                         let column = &columns[c * stride..][..early];
                         products[c * count + c] += STATE_PRIOR * dot(column, column);
                     }
-                    add_gram(columns, stride, count, &weights[samples], &mut products);
+                    let Some((_, whitening)) = disturbance else {
+                        add_gram(columns, stride, count, &weights[samples], &mut products);
+                        continue;
+                    };
+                    // The system needs its own columns for the next chunk.
+                    whitened.resize(count * CHUNK, 0.0);
+                    for (c, copy) in whitened.chunks_mut(CHUNK).enumerate() {
+                        copy[..chunk.len()].copy_from_slice(&columns[c * stride..][..chunk.len()]);
+                    }
+                    whitening.apply(&mut whitened, CHUNK, start, chunk.len(), &mut filters);
+                    add_gram(&whitened, CHUNK, count, &weights[samples], &mut products);
                 }
             })?;
             normal.add(&products, count);
@@ -229,6 +285,7 @@ impl<S: System> Problem for FreeRun<'_, S> {
     }
 
     fn constant(&self) -> Option<usize> {
-        (self.offsets == 1).then(|| self.experiment.system.n_params())
+        (self.offsets == 1 && !self.experiment.is_disturbed())
+            .then(|| self.experiment.system.n_params())
     }
 }

@@ -9,9 +9,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pythonize::{depythonize, pythonize};
 use steadfit::data::Recording;
-use steadfit::fit::identify::{self, Fit, Settings, SignalSummary};
+use steadfit::fit::identify::{self, Fit, NoiseModel, Settings, SignalSummary};
+use steadfit::model::process::Process;
 use steadfit::model::{self, System, evaluate};
 use steadfit::simd::all_finite;
+use steadfit::solve::Orders;
 use steadfit::{Error, cost};
 
 use crate::boundary::{detached, elements, set_uncertainty, to_python};
@@ -22,9 +24,17 @@ use crate::search::settings::method;
 type Ranking<'py> = Vec<(Bound<'py, PyAny>, f64)>;
 /// The inputs, one a row, and the output.
 type RecordingSpec<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>);
-/// The cost, the search, the bounds, whether to reject outliers, and the seed.
-type SettingsSpec<'py> =
-    (String, Option<Bound<'py, PyAny>>, Option<PyReadonlyArray2<'py, f64>>, bool, u64);
+/// The cost, the search, the bounds, whether to reject outliers, the seed, and what is assumed.
+type SettingsSpec<'py> = (
+    String,
+    Option<Bound<'py, PyAny>>,
+    Option<PyReadonlyArray2<'py, f64>>,
+    bool,
+    u64,
+    Assumed<'py>,
+);
+/// The orders of the disturbance or whether it is white, the start, and whether the model is linear.
+type Assumed<'py> = (Option<Orders>, bool, Bound<'py, PyAny>, bool);
 
 fn recordings_from<'a>(specs: &'a [RecordingSpec], inputs: usize) -> PyResult<Vec<Recording<'a>>> {
     let borrow = |(u, y): &'a RecordingSpec| {
@@ -37,7 +47,7 @@ fn recordings_from<'a>(specs: &'a [RecordingSpec], inputs: usize) -> PyResult<Ve
 }
 
 fn settings_from(
-    (cost, search, bounds, reject_outliers, seed): SettingsSpec,
+    (cost, search, bounds, reject_outliers, seed, (orders, is_white, initial, linear)): SettingsSpec,
 ) -> PyResult<Settings> {
     let pairs = |bounds: PyReadonlyArray2<f64>| -> PyResult<_> {
         Ok(elements(&bounds)?.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect())
@@ -47,6 +57,11 @@ fn settings_from(
         search: search.as_ref().map(method).transpose()?,
         bounds: bounds.map(pairs).transpose()?,
         reject_outliers,
+        noise: orders
+            .map_or(if is_white { NoiseModel::White } else { NoiseModel::Auto }, NoiseModel::Arma),
+        initial: depythonize(&initial)?,
+        linear,
+        most_poles: None,
         seed,
     })
 }
@@ -61,6 +76,8 @@ fn fields_of(py: Python, fit: Fit) -> PyResult<Bound<PyDict>> {
     fields.set_item("residuals", fit.residuals.into_pyarray(py))?;
     fields.set_item("outliers", fit.outliers.into_pyarray(py))?;
     fields.set_item("signal_summary", fit.summary.map(|seen| (seen.noise, seen.ranges)))?;
+    fields.set_item("noise", pythonize(py, &fit.noise)?)?;
+    fields.set_item("is_steady", fit.is_steady)?;
     fields.set_item("is_excited", fit.is_excited)?;
     match fit.uncertainty {
         Some(uncertainty) => set_uncertainty(&fields, uncertainty)?,
@@ -92,6 +109,11 @@ impl Model {
     #[getter]
     fn n_params(&self) -> usize {
         self.0.n_params()
+    }
+
+    #[getter]
+    fn lead_in(&self) -> usize {
+        self.0.lead_in()
     }
 
     #[getter]
@@ -214,7 +236,7 @@ impl Model {
     }
 }
 
-/// The fit of the best model, and every model tried with its held-out score, the best first.
+/// The fit of the best model, its settings if it is a process, and every chain tried with its held-out score, the best first.
 #[pyfunction]
 fn choose<'py>(
     py: Python<'py>,
@@ -223,16 +245,54 @@ fn choose<'py>(
     settings: SettingsSpec<'py>,
     threads: Option<usize>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<(Bound<'py, PyDict>, Ranking<'py>)> {
+) -> PyResult<(Bound<'py, PyDict>, Bound<'py, PyAny>, Ranking<'py>)> {
     let (data, settings) = (recordings_from(&recordings, inputs)?, settings_from(settings)?);
-    let (fit, ranking) = detached(py, threads, progress.as_ref(), |runtime| {
+    let (fit, process, ranking) = detached(py, threads, progress.as_ref(), |runtime| {
         identify::choose(&data, &settings, runtime)
     })?;
     let ranking = ranking.iter().map(|entry| Ok((pythonize(py, &entry.blocks)?, entry.score)));
-    Ok((fields_of(py, fit)?, ranking.collect::<PyResult<_>>()?))
+    Ok((fields_of(py, fit)?, pythonize(py, &process)?, ranking.collect::<PyResult<_>>()?))
+}
+
+#[pyfunction]
+fn identify_process<'py>(
+    process: &Bound<'py, PyAny>,
+    recordings: Vec<RecordingSpec<'py>>,
+    inputs: usize,
+    settings: SettingsSpec<'py>,
+    threads: Option<usize>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, process) = (process.py(), depythonize(process)?);
+    let (data, settings) = (recordings_from(&recordings, inputs)?, settings_from(settings)?);
+    fields_of(
+        py,
+        detached(py, threads, progress.as_ref(), |runtime| {
+            identify::identify_process(process, &data, &settings, runtime)
+        })?,
+    )
+}
+
+/// The blocks and the parameters of the filter that a process is, with its times in samples.
+#[pyfunction]
+fn discretise<'py>(
+    process: &Bound<'py, PyAny>,
+    params: Vec<f64>,
+    inputs: usize,
+) -> PyResult<(Bound<'py, PyAny>, Vec<f64>)> {
+    let (py, process): (_, Process) = (process.py(), depythonize(process)?);
+    process.check(&params, inputs).map_err(to_python)?;
+    let window = process.window(&process.dead_times(&params, inputs), 0);
+    Ok((
+        pythonize(py, &process.model(&window).map_err(to_python)?.blocks)?,
+        process.coefficients(&params, &window),
+    ))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    crate::forecast::register(module)?;
     module.add_class::<Model>()?;
+    module.add_function(wrap_pyfunction!(discretise, module)?)?;
+    module.add_function(wrap_pyfunction!(identify_process, module)?)?;
     module.add_function(wrap_pyfunction!(choose, module)?)
 }

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod allocator;
 mod boundary;
+mod forecast;
 mod identify;
 mod interval;
 mod kernels;

@@ -45,7 +45,11 @@ def _from_1(kind: str, content: dict[str, Any]) -> None:
 
 
 def _from_2(kind: str, content: dict[str, Any]) -> None:
-    """A band took only numbers, none of them missing. It had no trees, piles, limits or trend."""
+    """A band took only numbers, none of them missing. It had no trees, piles, limits or trend.
+    A `Fit` had no model of its disturbance, and no steady start."""
+    if kind == "Fit":
+        content |= {"disturbance": None, "is_steady": False, "time_step": None, "places": None}
+        content |= {"faults": {}, "notes": []}
     if kind not in ("IntervalRegressor", "EnvelopeRegressor"):
         return
     content["fitted"] |= {"categories": [], "notes": []}

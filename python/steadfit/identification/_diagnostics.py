@@ -3,6 +3,8 @@
 import numpy as np
 
 from .._arrays import Floats
+from .._core import identify as core
+from ._disturbance import ARMA
 from ._solution import Solution
 
 _LAGS = 20
@@ -30,7 +32,18 @@ def residual_tests(fit: Solution) -> list[tuple[str, ...]]:
 
     used = fit._regular.astype(float)
     count, lags = used.sum(), min(_LAGS, int(used.sum()) // 5)
-    residuals = _standard(fit._residuals, used)
+    residuals = fit._residuals
+    if fit.noise and fit.noise.is_used and (fit.noise.ramp or fit.noise.model != ARMA(0, 0)):
+        # Under a model of the disturbance, it is the innovations that should be white.
+        pieces = [np.ascontiguousarray(piece) for piece in fit._log.split(residuals)]
+        told = [core.foretell(vars(fit.noise), fit.noise.scale, piece, 1) for piece in pieces]
+        residuals = np.concatenate(
+            [
+                (piece - mean) / np.sqrt(variance)
+                for piece, (mean, variance) in zip(pieces, told, strict=True)
+            ]
+        )
+    residuals = _standard(residuals, used)
     if lags < 1 or not residuals.any():
         return [("Residual tests", "none: the residuals are too few, or all equal")]
     errors, present = fit._log.split(residuals), fit._log.split(used)
@@ -50,7 +63,9 @@ def residual_tests(fit: Solution) -> list[tuple[str, ...]]:
             continue
         # Bartlett's variance, since both signals may be coloured; the largest lag is tested.
         variance = max(2 * float(own @ _correlation(signal, signal, lags)) - 1, 1.0) / len(whole)
-        largest = np.abs(_correlation(errors, signal, lags)).max()
+        # A controller answers the error of the same sample.
+        first = int(bool(fit.noise and fit.noise.feedback))
+        largest = np.abs(_correlation(errors, signal, lags)[first:]).max()
         p_value = min(1.0, 2 * (lags + 1) * stats.norm.sf(largest / np.sqrt(variance)))
         verdict = (
             "independent"

@@ -7,12 +7,16 @@ import numpy as np
 from .._arrays import Floats
 from .._labels import unused
 from .._settings import whole_number
+from ._process import Process
 from ._solution import Part, Solution
 
+#: The order of the approximation to a dead time.
+_PADE = 4
 
-def _linear_run(fit: Solution, block: int | None) -> list[Part]:
+
+def _linear_run(fit: Solution, block: int | None, params: Floats | None = None) -> list[Part]:
     """The blocks to export, each of which feeds the next."""
-    parts = fit._parts()
+    parts = fit._parts(params)
     places = [place for place, part in enumerate(parts) if part.block._IS_LINEAR]
     if not places:
         raise ValueError(f"{fit.model!r} has no linear block to export: use simulate")
@@ -41,6 +45,53 @@ def _transfer(run: list[Part]) -> tuple[Floats, Floats]:
     return padded[:-1], padded[-1]
 
 
+def transfer_of(fit: Solution, params: Floats) -> tuple[Floats, Floats]:
+    """That of a linear fit's whole model, at these `params`."""
+    return _transfer(_linear_run(fit, None, params))
+
+
+def _continuous(fit: Solution, block: int | None) -> tuple[Floats, Floats]:
+    """The numerators and the denominator in falling powers of s, with Pade's dead times."""
+    from scipy import linalg, signal
+    from scipy.interpolate import pade
+    from scipy.special import factorial
+
+    if isinstance(fit.model, Process):
+        numerators, denominator, dead_times = fit.model._continuous(fit.params, fit._log.n_inputs)
+    else:
+        taps, poles = _transfer(_linear_run(fit, block))
+        delays, poles = np.maximum((taps != 0).argmax(axis=1) - 1, 0), np.trim_zeros(poles, "b")
+        rows = [np.trim_zeros(row[delay:], "b") for row, delay in zip(taps, delays, strict=True)]
+        roots, order = np.roots(poles), len(poles) - 1
+        if (
+            not order
+            or max(map(len, rows)) > len(poles)
+            or (np.isreal(roots) & (roots.real < 0)).any()
+        ):
+            raise ValueError(f"{fit.model!r} is no sampled continuous plant: export it as discrete")
+        a, b, c, d = _state_space(
+            np.array([np.pad(row, (0, len(poles) - len(row))) for row in rows]), poles
+        )
+        whole = np.block([[a, b], [np.zeros((len(rows), order)), np.eye(len(rows))]])
+        rates = linalg.logm(whole).real[:order] / (fit.dt or 1.0)
+        parts = [
+            signal.ss2tf(rates[:, :order], rates[:, order:], c, d, j) for j in range(len(rows))
+        ]
+        numerators, denominator = [part[0][0] for part in parts], parts[0][1]
+        dead_times = delays * (fit.dt or 1.0)
+    powers = np.arange(2 * _PADE + 1)
+    above, below = (each.coeffs for each in pade((-1.0) ** powers / factorial(powers), _PADE))
+    for j, dead_time in enumerate(dead_times):
+        if dead_time > 0:
+            own, others = (each * dead_time ** powers[_PADE::-1] for each in (above, below))
+            numerators = [
+                np.polymul(each, own if k == j else others) for k, each in enumerate(numerators)
+            ]
+            denominator = np.polymul(denominator, others)
+    padded = np.array([np.pad(each, (len(denominator) - len(each), 0)) for each in numerators])
+    return padded / denominator[0], denominator / denominator[0]
+
+
 def _state_space(numerators: Floats, denominator: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """A, B, C and D of the observer form, in which the inputs share one set of states."""
     order = len(denominator) - 1
@@ -50,14 +101,16 @@ def _state_space(numerators: Floats, denominator: Floats) -> tuple[Floats, Float
     return dynamics, gains, np.eye(1, order), numerators[:, :1].T
 
 
-def to_scipy(fit: Solution, block: int | None) -> Any:
+def to_scipy(fit: Solution, block: int | None, continuous: bool) -> Any:
     from scipy import signal
 
-    numerators, denominator = _transfer(_linear_run(fit, block))
-    dt = fit.dt or True
+    numerators, denominator = (
+        _continuous(fit, block) if continuous else _transfer(_linear_run(fit, block))
+    )
+    timing = {} if continuous else {"dt": fit.dt or True}
     if len(numerators) > 1:
-        return signal.StateSpace(*_state_space(numerators, denominator), dt=dt)
-    system = signal.TransferFunction([1.0], denominator, dt=dt)
+        return signal.StateSpace(*_state_space(numerators, denominator), **timing)
+    system = signal.TransferFunction([1.0], denominator, **timing)
     # Set afterwards, since the constructor drops coefficients that are small in these units.
     system.num = np.trim_zeros(numerators[0], "f") if numerators.any() else [0.0]
     return system
@@ -72,16 +125,16 @@ def _control_names(names: list[str]) -> list[str]:
     return given
 
 
-def to_control(fit: Solution, block: int | None) -> Any:
+def to_control(fit: Solution, block: int | None, continuous: bool) -> Any:
     try:
         import control
     except ImportError as error:
         raise ImportError("to_control needs python-control: pip install control") from error
 
     run = _linear_run(fit, block)
-    numerators, denominator = _transfer(run)
+    numerators, denominator = _continuous(fit, block) if continuous else _transfer(run)
     *inputs, output = _control_names([*run[0].inputs, *run[-1].outputs])
-    settings = {"dt": fit.dt or True, "inputs": inputs, "outputs": [output]}
+    settings = {"dt": 0 if continuous else fit.dt or True, "inputs": inputs, "outputs": [output]}
     # Without Slycot, python-control cannot simulate a transfer function of several inputs.
     if len(numerators) > 1:
         return control.ss(*_state_space(numerators, denominator), **settings)

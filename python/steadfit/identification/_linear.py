@@ -41,10 +41,15 @@ class Filter(Block, family=True):
         numerators, denominator = self._polynomials(params, len(panel.inputs))
         frequencies = np.geomspace(min(0.01, 1 / panel.samples), 0.5, 400)
         shift = np.exp(-2j * np.pi * frequencies)
+        phases = panel.axes.twinx()
         for numerator in numerators:
-            gain = np.abs(np.polyval(numerator[::-1], shift) / np.polyval(denominator[::-1], shift))
-            decibels = 20 * np.log10(np.maximum(gain, 1e-300))
+            gain = np.polyval(numerator[::-1], shift) / np.polyval(denominator[::-1], shift)
+            decibels = 20 * np.log10(np.maximum(np.abs(gain), 1e-300))
             panel.axes.semilogx(frequencies / (panel.dt or 1.0), decibels)
+            phases.semilogx(
+                frequencies / (panel.dt or 1.0), np.degrees(np.unwrap(np.angle(gain))), ls=":"
+            )
+        phases.set(ylabel="phase (degrees, dotted)", ylim=(max(phases.get_ylim()[0], -540), None))
         panel.axes.set(
             title=f"Frequency response of {type(self).__name__}",
             xlabel="cycles per unit of time" if panel.dt else "cycles per sample",

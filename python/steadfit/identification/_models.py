@@ -123,6 +123,8 @@ class Block(Model):
     _IS_ELEMENTWISE: ClassVar[bool] = False
     #: Whether it has `_polynomials`.
     _IS_LINEAR: ClassVar[bool] = False
+    #: Whether it is a whole model, which the core fits apart from chains.
+    _STANDS_ALONE: ClassVar[bool] = False
 
     def __init_subclass__(cls, family: bool = False, **more: Any) -> None:
         super().__init_subclass__(**more)
@@ -184,6 +186,8 @@ class Chain(Model):
         if not models or not all(isinstance(model, Model) for model in models):
             raise TypeError(f"a Chain takes one or more models; got {models!r}")
         blocks = tuple(block for model in models for block in model.blocks)
+        if alone := [block for block in blocks if block._STANDS_ALONE]:
+            raise TypeError(f"{alone[0]!r} joins no chain: use an OE there")
         if len(blocks) > _MAX_BLOCKS:
             raise ValueError(f"a chain has at most {_MAX_BLOCKS} blocks; got {len(blocks)}")
         object.__setattr__(self, "_blocks", blocks)

@@ -9,7 +9,9 @@ import numpy as np
 from .._arrays import Flags, Floats
 from .._estimates import Estimates, Terms, covariance_of
 from .._labels import numbered, unused
+from ._disturbance import Disturbance
 from ._models import Block, Model, wired
+from ._process import Process
 from ._signals import Log
 
 
@@ -56,6 +58,8 @@ class Solution(Estimates):
         outliers: Flags,
         stderr: Floats,
         signal_summary: tuple[float, Sequence[tuple[float, float]]] | None,
+        noise: dict[str, Any] | None,
+        is_steady: bool,
         covariance: Floats | None = None,
     ) -> None:
         """`stderr` and `covariance` are those of the parameters and then the offset."""
@@ -63,6 +67,10 @@ class Solution(Estimates):
         self.offset, self.input_offset = offset, input_offset
         self.cost, self.cost_name, self.history = cost, cost_name, history
         self.dt, self.ranking = dt, ranking
+        self.noise = None if noise is None else Disturbance._found(noise)
+        self.is_steady = is_steady
+        #: What the fit warned of.
+        self._notes: list[str] = []
         self.stderr, self.offset_stderr = stderr[:-1], stderr.item(-1)
         self._log, self._residuals, self._outliers = log, residuals, outliers
         self._gathered, self._covariance = signal_summary, covariance
@@ -97,12 +105,12 @@ class Solution(Estimates):
         It is NaN where the output is missing, and at the start of a recording where the output
         depends on inputs from before it.
         """
-        return self._log.split(self._residuals) if self._log.is_list else self._residuals
+        return self._log.by_rows(self._residuals, np.nan)
 
     @property
     def outliers(self) -> Any:
         """True for each sample that the fit left out. A list for several recordings."""
-        return self._log.split(self._outliers) if self._log.is_list else self._outliers
+        return self._log.by_rows(self._outliers, False)
 
     @property
     def fit_percent(self) -> float:
@@ -138,9 +146,20 @@ class Solution(Estimates):
         values = np.append(self.params, self.offset)
         return Terms([*self.param_names, "offset"], values, stderr, freedom, stderr == 0)
 
-    def _parts(self) -> list[Part]:
-        blocks, (inputs, output) = self.model.blocks, self._log.labels()
-        sources = wired(self.model, len(inputs)).sources
+    @property
+    def _is_linear(self) -> bool:
+        return all(block._IS_LINEAR for block in self.model.blocks)
+
+    def _discrete(self, params: Floats | None = None) -> tuple[Model, Floats]:
+        """The chain that the model is at the sample time, and its parameters, for `params`."""
+        params = self.params if params is None else params
+        if isinstance(self.model, Process):
+            return self.model._discrete(params, self._log.n_inputs, self.dt)
+        return self.model, params
+
+    def _parts(self, params: Floats | None = None) -> list[Part]:
+        (model, params), (inputs, output) = self._discrete(params), self._log.labels()
+        blocks, sources = model.blocks, wired(model, len(inputs)).sources
         parts, start, taken = [], 0, {*inputs, output}
         for place, (block, (first, count)) in enumerate(zip(blocks, sources, strict=True)):
             stem = "x" if len(blocks) == 1 else f"x{place + 1}"
@@ -148,6 +167,6 @@ class Solution(Estimates):
             outputs = [unused(name, taken) for name in names]
             stop = start + len(block._names(numbered("x", count)))
             signals = range(first, first + count)
-            parts.append(Part(block, self.params[start:stop], signals, inputs, outputs))
+            parts.append(Part(block, params[start:stop], signals, inputs, outputs))
             start, inputs = stop, outputs
         return parts

@@ -34,8 +34,7 @@ pub struct Optimum {
 
 impl Plan {
     pub fn new(settings: &Settings, rounds: usize) -> Self {
-        let Settings { cost, seed, reject_outliers, .. } = *settings;
-        Self { cost, robust: reject_outliers || cost.is_robust(), rounds, seed }
+        Self { cost: settings.cost, robust: settings.is_robust(), rounds, seed: settings.seed }
     }
 
     /// Takes a solution downhill, past any outliers.

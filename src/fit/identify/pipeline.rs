@@ -1,12 +1,14 @@
 //! The default fit, stage by stage: search in standard units, refit without the outliers, and
 //! restate the result in the user's units.
 
+use super::disturbed::{Explained, Verdict, settle_offset};
 use super::explore::{Optimum, Plan};
 use super::plant::Task;
 use super::report::{Fit, Refined};
-use super::settings::Settings;
+use super::settings::{Initial, Settings};
 use super::state::{SignalSummary, with_states};
-use super::tuning::{ROUGH, ROUNDS, SEEN_ZERO, excerpt_samples, last_descent};
+use super::suspects::first_suspects;
+use super::tuning::*;
 use super::uncertainty::is_excited;
 use super::units::{Survey, Units, is_near_zero, operating_point};
 use crate::data::{Affine, Extent, Recording, excerpt};
@@ -18,6 +20,7 @@ use crate::{Result, Runtime, ensure, require_memory};
 const MAX_PARAMS: usize = 1024;
 
 /// What a fit on a part of the data, in standard units, hands on to the whole.
+#[derive(Clone)]
 pub struct WarmStart {
     /// The parameters and the offset.
     pub fixed: Vec<f64>,
@@ -52,7 +55,50 @@ pub fn identify(
     );
     settings.check(data, count + 1)?;
     require_room(data)?;
-    fit(model, data, &Survey::of(data, runtime)?, settings, None, runtime)
+    let survey = Survey::of(data, runtime)?;
+    let fit_from = |survey: &Survey| fit(model, data, survey, settings, Start::Search, runtime);
+    match steady_survey(&survey, data, settings)?
+        .filter(|_| model.is_linear() || settings.initial == Initial::Steady)
+    {
+        None => fit_from(&survey),
+        Some(steady) if settings.initial == Initial::Steady => fit_from(&steady),
+        Some(steady) => {
+            let (steady, free) = (fit_from(&steady)?, fit_from(&survey)?);
+            Ok(if rejects_steady(&free, &steady, model.n_states() * data.len()) {
+                free
+            } else {
+                steady
+            })
+        }
+    }
+}
+
+/// The survey for a steady start, if the settings allow one and the inputs begin with a baseline.
+pub fn steady_survey(
+    survey: &Survey,
+    data: &[Recording],
+    settings: &Settings,
+) -> Result<Option<Survey>> {
+    if settings.initial != Initial::Steady {
+        return Ok(survey.steady(data, BASELINE).filter(|_| settings.initial == Initial::Auto));
+    }
+    let steady = survey.steady(data, 1);
+    ensure!(steady.is_some(), "initial=\"steady\" needs all recordings to begin at the same input");
+    Ok(steady)
+}
+
+/// Whether a `free` start explains more than so many `states` would by chance.
+pub fn rejects_steady(free: &Fit, steady: &Fit, states: usize) -> bool {
+    free.lead_over(steady) > STEADY_PRICE[0] + STEADY_PRICE[1] * states as f64
+}
+
+/// Where a fit starts from.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    Search,
+    /// A fit on a part of the data, under white noise or under a disturbance.
+    White(&'a WarmStart),
+    Disturbed(&'a WarmStart),
 }
 
 /// A fit holds a copy of the data, and about a dozen numbers for each sample.
@@ -60,25 +106,26 @@ pub fn require_room(data: &[Recording]) -> Result<()> {
     require_memory(data.iter().map(|recording| recording.inputs.len() + 14 * recording.len).sum())
 }
 
-/// A `warm` start takes the place of the search.
 pub fn fit(
     model: &Model,
     data: &[Recording],
     survey: &Survey,
     settings: &Settings,
-    warm: Option<&WarmStart>,
+    start: Start,
     runtime: &Runtime,
 ) -> Result<Fit> {
     let (units, plan) = (survey.standard_units(model), Plan::new(settings, ROUNDS));
-    let (standard, resolution) =
-        (units.apply(data, runtime)?, survey.resolution / units.output.gain);
-    let task = Task::new(model, &standard, None, resolution, runtime);
+    let standard = units.apply(data, runtime)?;
+    let task = survey.task(model, &standard, units.output.gain, runtime);
     runtime.check()?;
     let budget = excerpt_samples(task.observations.samples(), model.n_params(), model.lead_in());
-    let mut best = if let Some(warm) = warm {
+    let mut best = if let Start::White(warm) = start {
         warm.onto(&task, plan)?
+    } else if let Start::Disturbed(warm) = start {
+        let point = task.solver(&[]).at(with_states(&task, &warm.fixed, &warm.summary)?)?;
+        Optimum { point, history: warm.history.clone() }
     } else if let Some(part) = excerpt(&standard, budget) {
-        let part = Task::new(model, &part, None, resolution, runtime);
+        let part = survey.task(model, &part, units.output.gain, runtime);
         let warm = WarmStart::new(&part, plan.explore(&part, None)?)?;
         runtime.report(0.3);
         warm.onto(&task, plan)?
@@ -88,8 +135,26 @@ pub fn fit(
     if settings.search.is_some() && settings.bounds.is_none() {
         best = against_published_search(&task, settings, &[], best.point.params)?;
     }
-    runtime.report(if warm.is_some() { 0.9 } else { 0.6 });
-    let mut refined = refit(&task, settings, &[], best)?;
+    runtime.report(if matches!(start, Start::Search) { 0.6 } else { 0.9 });
+    let (mut refined, verdict) = if matches!(start, Start::Disturbed(_)) {
+        let spikes = first_suspects(&task).pop().expect("there is a guess");
+        let verdict = Verdict::of(&task, settings, &best.point.params, &spikes, true)?;
+        (Refined::unfitted(best), verdict)
+    } else {
+        let refined = refit(&task, settings, &[], best)?;
+        let verdict = Verdict::of(&task, settings, &refined.solution, &refined.outliers, false)?;
+        (refined, verdict)
+    };
+    let used = verdict.as_ref().filter(|verdict| verdict.is_used).map(|verdict| &verdict.explained);
+    if let Some(Explained { solution, disturbance, .. }) = used {
+        let under = task.under(disturbance.clone());
+        let best =
+            Optimum { point: under.solver(&[]).at(solution.clone())?, history: refined.history };
+        refined = refit(&under, settings, &[], best)?;
+        if disturbance.arma.integrated {
+            settle_offset(&task, &mut refined.solution, &refined.outliers)?;
+        }
+    }
     runtime.report(0.95);
 
     let to_measured =
@@ -103,7 +168,7 @@ pub fn fit(
         (model.restate(&mut solution, &mut seen, &inputs, units.output, level), solution, seen)
     };
     let mut rest = Vec::from_iter(survey.inputs.iter().map(operating_point));
-    if !has_seen_rest(model, &restated(&rest).2) {
+    if survey.baseline.is_some() || !has_seen_rest(model, &restated(&rest).2) {
         rest = units.inputs.iter().map(|unit| unit.shift).collect();
     }
     (refined.constraints, refined.solution, refined.extents) = restated(&rest);
@@ -114,13 +179,20 @@ pub fn fit(
     drop(task);
     drop(standard);
     let own = Units::about(&rest).apply(data, runtime)?;
-    let task = Task::new(model, &own, Some(has_state), survey.resolution, runtime);
+    let mut task = Task::new(model, &own, Some(has_state), survey.resolution, runtime)
+        .with(used.map(|used| used.disturbance.clone()));
+    task.observations.step = survey.step;
     if let Some(bounds) = &settings.bounds
         && (settings.search.is_some() || !is_within(&refined.solution, bounds))
     {
         refined = within_bounds(&task, settings, bounds, refined.solution, level)?;
     }
-    Ok(Fit { input_offsets: rest, is_excited, ..refined.report(&task, data, settings)? })
+    let fit = refined.report(&task, data, settings)?;
+    let noise = verdict
+        .as_ref()
+        .map_or(fit.noise.clone(), |verdict| Some(verdict.found(units.output.gain)));
+    let is_steady = survey.baseline.is_some();
+    Ok(Fit { input_offsets: rest, is_excited, is_steady, noise, verdict, ..fit })
 }
 
 /// Whether each nonlinearity was fitted near zero. An input may touch zero while a slow signal

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tuning::OUTER_SAMPLES;
+use super::tuning::{COARSE_SCALE, OUTER_SAMPLES};
 use crate::data::{Extent, Observations, sample_of};
 use crate::linalg::NormalEquations;
 use crate::model::{Model, System};
@@ -120,7 +120,9 @@ impl Problem for Plant<'_> {
 
     fn scale(&self, observations: &Observations, residuals: &[f64], fitted: usize) -> f64 {
         let overall = noise::scale(&mut sample_of(residuals, &observations.weights), fitted);
-        overall.max(noise::active_scale(observations, residuals))
+        overall
+            .max(noise::active_scale(observations, residuals))
+            .max(COARSE_SCALE * observations.step)
     }
 
     fn flag(

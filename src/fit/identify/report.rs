@@ -1,5 +1,7 @@
 //! A finished fit in the user's units.
 
+use super::disturbed::{NoiseFound, Verdict};
+use super::explore::Optimum;
 use super::plant::Task;
 use super::settings::Settings;
 use super::state::SignalSummary;
@@ -11,7 +13,7 @@ use crate::simd::all_finite;
 use crate::solve::Uncertainty;
 use crate::{Result, Runtime, ensure, require_memory};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Fit {
     pub params: Vec<f64>,
     pub offset: f64,
@@ -29,6 +31,31 @@ pub struct Fit {
     pub summary: Option<SignalSummary>,
     /// Whether the inputs vary enough to tell the first block's parameters apart.
     pub is_excited: bool,
+    pub is_steady: bool,
+    /// A search alone has none.
+    pub noise: Option<NoiseFound>,
+    /// In standard units. None if the errors are white.
+    pub(super) verdict: Option<Verdict>,
+    /// The errors that were minimised, or NaN, and their scale.
+    pub(super) innovations: Vec<f64>,
+    pub(super) innovation_scale: f64,
+}
+
+impl Fit {
+    /// Twice the log-likelihood that it gains over an `other`, on the samples that both judge. An
+    /// outlier costs either the same.
+    pub(super) fn lead_over(&self, other: &Self) -> f64 {
+        let pairs = || {
+            self.innovations
+                .iter()
+                .zip(&other.innovations)
+                .filter(|(a, b)| !a.is_nan() && !b.is_nan())
+        };
+        let scales = [self, other].map(|fit| fit.innovation_scale);
+        let square =
+            |error: f64| (error / scales[0].min(scales[1])).powi(2).min(THRESHOLD * THRESHOLD);
+        pairs().map(|(&own, &other)| square(other) - square(own)).sum()
+    }
 }
 
 /// The search alone, on the data as it is: no rescaling, flagging, offset or initial state.
@@ -59,6 +86,11 @@ pub fn search_only(
         residuals,
         uncertainty: None,
         summary: None,
+        is_steady: false,
+        noise: None,
+        verdict: None,
+        innovations: Vec::new(),
+        innovation_scale: 0.0,
         is_excited: true,
     })
 }
@@ -73,6 +105,11 @@ pub struct Refined {
 }
 
 impl Refined {
+    pub fn unfitted(Optimum { point, history }: Optimum) -> Self {
+        let (outliers, constraints, extents) = Default::default();
+        Self { solution: point.params, outliers, constraints, extents, history }
+    }
+
     /// `task` holds `data` about its operating point.
     pub fn report(self, task: &Task, data: &[Recording], settings: &Settings) -> Result<Fit> {
         let Self { solution, mut outliers, constraints, extents, mut history } = self;
@@ -86,7 +123,24 @@ impl Refined {
         );
         require_valid(task.system, &point.params[..count])?;
         let uncertainty = uncertainty(task, &point, &weights, &constraints, settings.cost)?;
-        let summary = SignalSummary::new(solver.scale(&point), &extents);
+        let (innovation_scale, mut point) = (solver.scale(&point), point);
+        let present = point.residuals.iter().zip(&task.observations.weights);
+        let innovations = Vec::from_iter(
+            present.map(|(&error, &weight)| if weight > 0.0 { error } else { f64::NAN }),
+        );
+        let mut scale = innovation_scale;
+        if task.is_disturbed() {
+            let free_run = Task::new(
+                task.system,
+                task.recordings,
+                Some(task.has_state),
+                task.observations.resolution,
+                task.runtime,
+            );
+            point = free_run.solver(&[]).at(point.params)?;
+            scale = free_run.solver(&[]).scale(&point);
+        }
+        let summary = SignalSummary::new(scale, &extents);
         let (mut residuals, offset, mut weights) = (point.residuals, point.params[count], weights);
         task.runtime.check()?;
         for (t, y) in data.iter().flat_map(|recording| recording.outputs.iter()).enumerate() {
@@ -114,7 +168,12 @@ impl Refined {
             residuals,
             outliers,
             uncertainty: Some(uncertainty),
+            noise: Some(NoiseFound::white(summary.noise)),
             summary: Some(summary),
+            is_steady: false,
+            verdict: None,
+            innovations,
+            innovation_scale,
             is_excited: true,
         })
     }

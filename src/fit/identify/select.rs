@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering;
 
 use super::explore::{Optimum, Plan, common_scale, lowest};
-use super::pipeline::{self, WarmStart, require_room};
+use super::pilot::pilot_disturbance;
+use super::pipeline::WarmStart;
 use super::plant::Task;
-use super::report::Fit;
 use super::settings::Settings;
 use super::start::Initialiser;
 use super::stress::{disagreement, reliance_on_state, stays_bounded};
@@ -17,13 +17,10 @@ use super::units::Survey;
 use crate::cost::{Cauchy, Squared};
 use crate::data::{Recording, excerpt, kept, without};
 use crate::linalg::dot;
-use crate::model::{Block, System};
+use crate::model::{Block, Model, System};
 use crate::noise::THRESHOLD;
 use crate::solve::{EARLY, Problem};
 use crate::{Error, Result, Runtime, ensure};
-
-const MIN_SAMPLES: usize = 12;
-const MAX_INPUTS: usize = 16;
 
 /// A model that was tried, and its root mean square error on held-out regular samples.
 pub struct Ranked {
@@ -58,35 +55,62 @@ struct Selection<'a> {
     /// The data, under a model that is of no account.
     base: &'a Task<'a>,
     plan: Plan,
+    terms: Terms,
+    has_feedback: bool,
+    most_poles: Option<usize>,
     /// The samples that stand out from their neighbours.
     spikes: Vec<bool>,
     tried: Vec<Vec<Block>>,
     trials: Vec<Trial>,
 }
 
-/// The fit of the chosen model, and all that were tried: the best first, allowing for size.
-pub fn choose(
+/// What a selection may assume, and which models it tries.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub is_linear: bool,
+    /// Whether models are judged by their innovations under a disturbance.
+    pub is_disturbed: bool,
+}
+
+/// The best model with its fit on a part of the data, and all that were tried: the best first,
+/// allowing for size.
+pub fn select(
     data: &[Recording],
+    survey: &Survey,
+    terms: Terms,
     settings: &Settings,
     runtime: &Runtime,
-) -> Result<(Fit, Vec<Ranked>)> {
-    let inputs = data[0].each_input().len();
-    ensure!(
-        inputs <= MAX_INPUTS,
-        "u has {inputs} inputs, and a model is chosen for at most {MAX_INPUTS}: give one"
-    );
-    let samples = settings.check(data, MIN_SAMPLES.max(SAMPLES_PER_UNKNOWN * inputs))?;
-    require_room(data)?;
-    let (survey, gain_only) =
-        (Survey::of(data, runtime)?, Structure::linear(&vec![0; inputs], 1, 0).model()?);
+) -> Result<(Model, WarmStart, Vec<Ranked>)> {
+    let (inputs, samples) =
+        (survey.inputs.len(), data.iter().map(Recording::measured).sum::<usize>());
+    let gain_only = Structure::linear(&vec![0; inputs], 1, 0).model()?;
     let units = survey.standard_units(&gain_only);
     let standard = units.apply(data, runtime)?;
     let part = excerpt(&standard, CHOICE_SAMPLES.max(samples / 64)).unwrap_or(standard);
-    let base = &Task::new(&gain_only, &part, None, survey.resolution / units.output.gain, runtime);
-    let spikes = first_suspects(base).pop().expect("there is a guess");
-    let guessed = guess_delays(&part, &without(&base.observations.weights, &spikes), runtime)?;
-    let plan = Plan::new(settings, TRIAL_ROUNDS);
-    let mut selection = Selection { base, plan, spikes, tried: Vec::new(), trials: Vec::new() };
+    let white = survey.task(&gain_only, &part, units.output.gain, runtime);
+    let spikes = first_suspects(&white).pop().expect("there is a guess");
+    let (plan, weights) =
+        (Plan::new(settings, TRIAL_ROUNDS), without(&white.observations.weights, &spikes));
+    let mut has_feedback = false;
+    let mut guessed = guess_delays(&part, &weights, survey.baseline.is_some(), runtime)?;
+    let base = &if terms.is_disturbed {
+        let disturbance;
+        (guessed, disturbance, has_feedback) =
+            pilot_disturbance(&white, &spikes, &guessed, settings)?;
+        white.with(Some(disturbance))
+    } else {
+        white
+    };
+    let mut selection = Selection {
+        base,
+        plan,
+        terms,
+        has_feedback,
+        most_poles: settings.most_poles,
+        spikes,
+        tried: Vec::new(),
+        trials: Vec::new(),
+    };
     // A lag of higher order passes for dead time, so shorter delays are tried too.
     let earlier: [fn(usize) -> usize; 5] =
         [|d| d, |d| d.saturating_sub(2), |d| d * 2 / 3, |d| d.min(1), |_| 0];
@@ -111,12 +135,12 @@ pub fn choose(
 
     let standings = selection.standings();
     let Trial { structure, fit, .. } = standings[0].0;
-    let fit = pipeline::fit(&structure.model()?, data, &survey, settings, Some(fit), runtime)?;
     let ranked = |&(trial, squares): &(&Trial, f64)| Ranked {
         blocks: trial.blocks.clone(),
         score: squares.sqrt() * units.output.gain,
     };
-    Ok((fit, standings.iter().map(ranked).filter(|entry| entry.score.is_finite()).collect()))
+    let ranking = standings.iter().map(ranked).filter(|entry| entry.score.is_finite()).collect();
+    Ok((structure.model()?, fit.clone(), ranking))
 }
 
 impl Selection<'_> {
@@ -140,6 +164,17 @@ impl Selection<'_> {
         let samples = self.base.observations.present().count();
         structures.retain(|structure| {
             let Ok(model) = structure.model() else { return false };
+            // In a loop, a model with no delay would fit the controller.
+            let is_large = |most| {
+                !(1..=most).contains(&structure.poles)
+                    || structure.taps.iter().any(|&taps| taps > most)
+            };
+            if self.most_poles.is_some_and(is_large)
+                || (self.terms.is_linear && !model.is_linear())
+                || (self.has_feedback && structure.delays.contains(&0))
+            {
+                return false;
+            }
             let unknowns = model.n_params() + model.n_states() * self.base.recordings.len();
             let is_worth_trying = model.n_params() <= MAX_CHOSEN_PARAMS
                 && SAMPLES_PER_UNKNOWN * unknowns + model.lead_in() <= samples

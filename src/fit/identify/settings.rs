@@ -5,10 +5,27 @@ use crate::data::Recording;
 use crate::model::Model;
 use crate::published::majhi;
 use crate::search::{Method, Outcome};
+use crate::solve::Orders;
 use crate::{Result, Runtime, ensure};
 
 /// The most samples in all recordings together.
 const MAX_SAMPLES: usize = 50_000_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum NoiseModel {
+    Auto,
+    White,
+    Arma(Orders),
+}
+
+/// Whether the plant had settled at its first input before the log began.
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Initial {
+    Auto,
+    Steady,
+    Free,
+}
 
 #[derive(Clone)]
 pub struct Settings {
@@ -17,10 +34,21 @@ pub struct Settings {
     pub search: Option<Method>,
     pub bounds: Option<Vec<(f64, f64)>>,
     pub reject_outliers: bool,
+    pub noise: NoiseModel,
+    pub initial: Initial,
+    /// Whether a model that is chosen has to be linear.
+    pub linear: bool,
+    /// If it is only to start a process model from, it has from one to so many poles, and no more taps.
+    pub most_poles: Option<usize>,
     pub seed: u64,
 }
 
 impl Settings {
+    /// Whether to look past outliers at all.
+    pub(super) fn is_robust(&self) -> bool {
+        self.reject_outliers || self.cost.is_robust()
+    }
+
     /// Returns the number of measured samples, which has to be at least `fewest`.
     pub(super) fn check(&self, data: &[Recording], fewest: usize) -> Result<usize> {
         let samples: usize = data.iter().map(|recording| recording.len).sum();

@@ -139,16 +139,22 @@ impl Structure {
     }
 }
 
-/// For each input, the dead time of the first-order lag that best explains the output.
-pub fn guess_delays(data: &[Recording], weights: &[f64], runtime: &Runtime) -> Result<Vec<usize>> {
-    let latest = data.iter().fold(0, |latest, each| (each.len / 5).min(MAX_DELAY).max(latest));
+/// For each input, the dead time of the first-order lag that best explains the output. A plant
+/// that `is_steady` at first has had no input before the record.
+pub fn guess_delays(
+    data: &[Recording],
+    weights: &[f64],
+    is_steady: bool,
+    runtime: &Runtime,
+) -> Result<Vec<usize>> {
+    let latest = data.iter().fold(0, |latest, each| (each.len / 3).min(MAX_DELAY).max(latest));
     let (lag, inputs) = (Structure::linear(&[0], 1, 1).model()?, data[0].each_input().len());
     let nanos = (inputs * weights.len() * latest) as f64 * 3.0;
     let fits = runtime.map(nanos, inputs * GUESS_POLES.len(), |job| {
         // For each delay: the count, and the sums of x, x^2, y, x y and y^2.
         let (mut sums, mut weights) = (vec![[0.0; 6]; latest + 1], weights);
         for recording in data {
-            let w = weights.split_off(..recording.len).expect("one weight a sample");
+            let w: &[f64] = weights.split_off(..recording.len).expect("one weight a sample");
             let input =
                 &recording.inputs[job / GUESS_POLES.len() * recording.len..][..recording.len];
             let mut x = vec![0.0; recording.len];
@@ -159,8 +165,14 @@ pub fn guess_delays(data: &[Recording], weights: &[f64], runtime: &Runtime) -> R
             let xx = Vec::from_iter(x.iter().map(|x| x * x));
             for (delay, sums) in sums.iter_mut().enumerate().take(recording.len) {
                 runtime.check()?;
-                let (w, y) = (&w[delay..], &y[delay..]);
-                let terms = [dot(w, w), dot(w, &x), dot(w, &xx), dot(w, y), dot(y, &x), dot(y, y)];
+                let first = if is_steady { 0 } else { delay };
+                let ([n, sum, squares], w, y) = (
+                    [(w, w), (w, &y[..]), (&y[..], &y[..])]
+                        .map(|(a, b)| dot(&a[first..], &b[first..])),
+                    &w[delay..],
+                    &y[delay..],
+                );
+                let terms = [n, dot(w, &x), dot(w, &xx), sum, dot(y, &x), squares];
                 *sums = std::array::from_fn(|i| sums[i] + terms[i]);
             }
         }
@@ -168,7 +180,7 @@ pub fn guess_delays(data: &[Recording], weights: &[f64], runtime: &Runtime) -> R
             (n * xy - x * y).powi(2) / ((n * xx - x * x) * (n * yy - y * y))
         };
         let better = |best: (f64, usize), (delay, share): (usize, f64)| {
-            let margin = if delay > best.1 + 1 { LATER_DELAY } else { 1.0 };
+            let margin = if delay > best.1 + 1 && !is_steady { LATER_DELAY } else { 1.0 };
             if share > best.0 * margin { (share, delay) } else { best }
         };
         Ok(sums.into_iter().map(explained).enumerate().fold((0.0, 0), better))

@@ -1,5 +1,6 @@
 //! The constants of `identify`, with their reasons. Spreads are those of the output's bulk.
 
+use crate::model::process::Process;
 use crate::solve::Termination;
 
 // Descents.
@@ -83,8 +84,76 @@ pub const NOISE_LOSS: f64 = 0.25;
 /// An output is implausible once it is outside the fitted range by this share of it.
 pub const PLAUSIBLE: f64 = 0.5;
 
+/// Rounding leaves a scale of at least this many steps, so the next value is never an outlier.
+pub const COARSE_SCALE: f64 = 0.35;
+/// The inputs begin with a baseline if they keep still for this many samples.
+pub const BASELINE: usize = 3;
+/// What a free start has to gain over a steady one, in twice the log-likelihood: at all, and for each state.
+pub const STEADY_PRICE: [f64; 2] = [10.0, 4.0];
+
+// The disturbance.
+
+/// Errors have a memory if they are this many, and Box and Pierce's statistic of eight lags passes
+/// this, as it does by chance once in a few thousand fits.
+pub const DISTURBED_SAMPLES: f64 = 60.0;
+pub const COLOURED: f64 = 30.0;
+/// Up to this many samples, a linear plant is searched for again under the disturbance.
+pub const SEARCHED_SAMPLES: usize = 50_000;
+/// The turns of plant and disturbance. The first choose its orders, and they end once its scale settles.
+pub const DISTURBED_ROUNDS: usize = 6;
+pub const CHOOSING_ROUNDS: usize = 2;
+pub const SETTLED_SCALE: f64 = 2e-3;
+/// What a step of the disturbance costs, in Cauchy's loss.
+pub const STEP_PRICE: f64 = 4.0;
+/// An input answers a surprise within this many samples: by these standard errors, and this correlation.
+pub const FEEDBACK_LAGS: usize = 3;
+pub const FEEDBACK: [f64; 2] = [6.0, 0.25];
+/// Errors below this many spreads cannot bias a fit through feedback.
+pub const MATERIAL: f64 = 0.02;
+/// Fits are compared at a horizon that a recording holds this many times, up to `MAX_HORIZON`.
+pub const HORIZONS: usize = 20;
+pub const MAX_HORIZON: usize = 200;
+/// The share of its error at that horizon that a fit hides, for each unknown in a horizon, and at most.
+pub const OVERFIT: f64 = 2.0;
+pub const MAX_OVERFIT: f64 = 0.15;
+/// A walk whose zeros sum to less than this is slow beside its noise.
+pub const SLOW_WALK: f64 = -0.8;
+/// The first samples, which give the level of a steady start under a wandering disturbance.
+pub const LEVEL_SAMPLES: usize = 10;
+/// The delays that a pilot tries besides those that are guessed.
+pub const PILOT_DELAYS: [usize; 6] = [1, 2, 4, 6, 9, 13];
+
+// Process models.
+
+/// The samples of the step response that a start is read from, and its dead times, as shares of the
+/// time to 5%.
+pub const STEP_SAMPLES: usize = 20_000;
+pub const DEAD_TIME_STARTS: [f64; 2] = [1.0, 0.4];
+/// The first descent has a loss this many times as wide as the noise.
+pub const WIDE_START: f64 = 3.0;
+/// A dead time moves by so many samples within one filter, and through at most so many filters.
+pub const DEAD_TIME_MARGIN: usize = 6;
+pub const MAX_WINDOWS: usize = 40;
+/// A time constant has at least so many samples, and at most so many recordings.
+pub const SHORTEST_LAG: f64 = 0.02;
+pub const LONGEST_LAG: f64 = 100.0;
+/// Those that a bump is tried with, and how far behind the best filter one may be, in twice the log-likelihood.
+const LAG: Process =
+    Process { poles: 1, zero: false, integrator: false, underdamped: false, dead_time: true };
+pub const PROCESSES: [Process; 6] = [
+    LAG,
+    Process { poles: 2, ..LAG },
+    Process { poles: 2, underdamped: true, ..LAG },
+    Process { poles: 2, zero: true, ..LAG },
+    Process { poles: 0, integrator: true, ..LAG },
+    Process { integrator: true, ..LAG },
+];
+pub const PROCESS_FAVOUR: f64 = 12.0;
+
 // The choice of a model.
 
+/// An input that moves no more often than this shows nothing of a nonlinearity.
+pub const BUMP_MOVES: usize = 3;
 /// The entries of Jacobians after which no further model is begun, up to `BUDGET_SAMPLES`. It is
 /// a count, so that a seed gives the same choice on any machine and after any speed-up.
 pub const BUDGET: f64 = 8e8;
@@ -104,7 +173,7 @@ pub const LATER_DELAY: f64 = 1.05;
 pub const MAX_CHOSEN_PARAMS: usize = 130;
 pub const MAX_POLES: usize = 8;
 pub const MAX_TAPS: usize = 32;
-pub const MAX_DELAY: usize = 1000;
+pub const MAX_DELAY: usize = 10_000;
 pub const SAMPLES_PER_UNKNOWN: usize = 4;
 /// Models are tried in batches, for threads. The record is cut into stretches, for the folds.
 pub const BATCH: usize = 8;

@@ -34,7 +34,7 @@ pub fn uncertainty(
     let mut poles = autoregression(&covariances, weights.iter().sum());
     let zeros = vec![0.0; weights.len()];
     let normal = task.solver(&[]).problem.normal(&point.params, &zeros, weights)?;
-    if poles.is_empty() {
+    if poles.is_empty() || task.is_disturbed() {
         return Ok(Uncertainty::new(&normal, constraints, None, scale));
     }
     let innovation = poles.iter().map(|k| 1.0 - k * k).product::<f64>().sqrt();

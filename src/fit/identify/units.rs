@@ -1,7 +1,10 @@
 //! The operating point of recordings, and the standard units in which fits are made.
 
+use super::plant::Task;
 use super::tuning::{NEAR_ZERO, RESOLUTION};
-use crate::data::{Affine, Extent, FARTHEST, Observations, Recording, median_magnitude, sample_of};
+use crate::data::{
+    Affine, Extent, FARTHEST, Observations, Recording, Ties, median_magnitude, sample_of, sorted,
+};
 use crate::model::Model;
 use crate::model::kernel::Pinned;
 use crate::{PASS, Result, Runtime, noise};
@@ -27,11 +30,16 @@ pub fn bulk(observations: &Observations) -> Affine {
 }
 
 /// Where the user's signals lie.
+#[derive(Clone)]
 pub struct Survey {
+    /// The inputs at which the plant has settled before each recording, if it starts steady.
+    pub baseline: Option<Vec<f64>>,
     pub inputs: Vec<Extent>,
     pub output: Affine,
     /// The size of a residual that is rounding, not noise.
     pub resolution: f64,
+    /// The step that the output is recorded in, or zero.
+    pub step: f64,
 }
 
 impl Survey {
@@ -41,9 +49,39 @@ impl Survey {
             runtime.check()?;
             inputs[extent].add(input);
         }
-        let output = bulk(&Observations::new(Recording::joined_outputs(data), 1, 1.0));
+        let observations = Observations::new(Recording::joined_outputs(data), 1, 1.0);
+        let (output, sample) =
+            (bulk(&observations), sample_of(&observations.values, &observations.weights));
+        let step = Ties::of(&sorted(sample.into_iter()), 0).step;
         let resolution = RESOLUTION * output.gain + 4.0 * f64::EPSILON * output.shift.abs();
-        Ok(Self { inputs, output, resolution })
+        Ok(Self { baseline: None, inputs, output, resolution, step })
+    }
+
+    /// The same for a steady start, if all recordings begin with the same inputs for `held` samples.
+    pub fn steady(&self, data: &[Recording], held: usize) -> Option<Self> {
+        let first = Vec::from_iter(data[0].each_input().map(|input| input[0]));
+        let is_held = |(input, level): (&[f64], &f64)| input.iter().take(held).all(|u| u == level);
+        let is_steady = data.iter().all(|each| each.each_input().zip(&first).all(is_held));
+        is_steady.then(|| Self { baseline: Some(first), ..self.clone() })
+    }
+
+    /// A `model` on `data` whose output is in this `unit`. A steady one has no initial state to fit.
+    pub fn task<'a>(
+        &self,
+        model: &'a Model,
+        data: &'a [Recording],
+        unit: f64,
+        runtime: &'a Runtime,
+    ) -> Task<'a> {
+        let mut task = Task::new(
+            model,
+            data,
+            self.baseline.as_ref().map(|_| false),
+            self.resolution / unit,
+            runtime,
+        );
+        task.observations.step = self.step / unit;
+        task
     }
 
     /// Centred and of unit spread, as far as the parameters of `model` can undo that.
@@ -58,7 +96,11 @@ impl Survey {
             }
         };
         let gain = if model.has_free_gain() { self.output.gain } else { 1.0 };
-        let inputs = self.inputs.iter().zip(model.pinned()).map(standardise).collect();
+        let mut inputs = Vec::from_iter(self.inputs.iter().zip(model.pinned()).map(standardise));
+        inputs
+            .iter_mut()
+            .zip(self.baseline.iter().flatten())
+            .for_each(|(unit, &level)| unit.shift = level);
         Units { inputs, output: Affine { gain, ..self.output } }
     }
 }
