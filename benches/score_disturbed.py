@@ -15,7 +15,7 @@ from racing import duration, header, row
 
 import steadfit as sf
 
-NAMED_DRAWS, CHOSEN_DRAWS = 100, 10
+NAMED_DRAWS, CHOSEN_DRAWS = 60, 7
 
 
 def score(rng, family, is_named):

@@ -215,7 +215,7 @@ def test_compare_ranks_fits_on_a_dirty_test():
     fits = [sf.identify(u, y, model, rng=0) for model in (sf.FIR(2), LAG)]
     u, _, y = wandering(3)
     compared = sf.compare(fits, u, y, horizon=1)
-    # The noise alone gives 0.168, and small spikes that the worse fit cannot tell are kept for both.
+    # The noise alone gives 0.168, and small spikes that the worse fit hides are kept for both.
     assert compared.best is fits[1] and 0.16 < compared.rmse[1] < 0.21
     assert "OE(nb=1" in repr(compared) and sf.compare(fits, [u], [y]).rmse.min() > 0.5
 

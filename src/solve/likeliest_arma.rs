@@ -22,11 +22,11 @@ pub const USUAL_ORDERS: [Orders; 7] = [
     (2, 2, false, false),
 ];
 /// No more samples than these choose the model.
-const ENOUGH: usize = 8192;
+const ENOUGH: usize = 3000;
 /// Each parameter is the inverse hyperbolic tangent of a reflection coefficient, so any is stable.
 const REACH: f64 = 4.0;
 const NUDGE: f64 = 1e-5;
-const TERMINATION: Termination = Termination { steps: 12, tolerance: 1e-4 };
+const TERMINATION: Termination = Termination { steps: 12, tolerance: 4e-4 };
 
 struct Likelihood<'a> {
     orders: Orders,

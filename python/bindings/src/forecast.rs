@@ -2,6 +2,7 @@
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use pythonize::{depythonize, pythonize};
 use steadfit::fit::identify::{self, Watch};
 use steadfit::model::Model;
@@ -95,12 +96,10 @@ impl Monitor {
         identify::Monitor::new(model, watch, &[]).map(Self).map_err(to_python)
     }
 
-    fn __getnewargs__<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<(Bound<'py, PyAny>, usize, Bound<'py, PyAny>, Vec<f64>)> {
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let identify::Monitor { model, signals, watch } = &self.0;
-        Ok((pythonize(py, &model.blocks)?, model.inputs, pythonize(py, watch)?, signals.past()))
+        (pythonize(py, &model.blocks)?, model.inputs, pythonize(py, watch)?, signals.past())
+            .into_pyobject(py)
     }
 
     /// Takes the present input, or one for each, and the present output. NaN marks a missing one.

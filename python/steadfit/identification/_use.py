@@ -15,6 +15,8 @@ from ._signals import is_several, read_inputs
 
 #: The first outputs that set the state for a prediction, after any delay.
 _HEAD = 100
+#: The state and the level of a disturbance are found in turns, so many times.
+_LEVEL_ROUNDS = 6
 #: A nonlinear fit holds this share of an input's range beyond each end of it.
 _TRUSTED = 0.2
 
@@ -91,7 +93,18 @@ class Predictor(Responses):
         """From the state that the first outputs show, or from rest if the log begins there."""
         is_at_rest = self.is_steady and (self.input_offset == inputs[:, :3].T).all()
         head = 0 if is_at_rest else wired(self._discrete()[0], len(inputs)).lead_in + _HEAD
-        return self._run(inputs, y[:head], params)
+        first, level = y[:head], 0.0
+        if self.noise and (self.noise.integrated or self.noise.ramp) and np.isfinite(first).any():
+            level = self._level(inputs[:, : len(first)], first)
+        return self._run(inputs, first - level, params) + level
+
+    def _level(self, inputs: Floats, first: Floats) -> float:
+        """Where the disturbance has wandered to, which the state must not be made to explain."""
+        level = 0.0
+        for _ in range(_LEVEL_ROUNDS):
+            errors = first - self._run(inputs, first - level, self.params)
+            level = float(np.median(errors[np.isfinite(first)]))
+        return level
 
     def predict(self, u: Any, y: Any, horizon: int = 1) -> Any:
         """Each output, from the inputs up to it and the outputs up to `horizon` samples before it.

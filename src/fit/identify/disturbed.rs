@@ -189,9 +189,8 @@ impl Explained {
     /// How many times larger their memory makes the error of a mean, as for a first-order one.
     pub fn inflation(&self) -> f64 {
         let errors = self.regular_errors();
-        let correlation = (dot(&errors, errors.get(1..).unwrap_or(&[])) / dot(&errors, &errors))
-            .max(0.0)
-            .min(0.99);
+        let correlation = dot(&errors, errors.get(1..).unwrap_or(&[])) / dot(&errors, &errors);
+        let correlation = if correlation > 0.0 { correlation.min(0.99) } else { 0.0 };
         ((1.0 + correlation) / (1.0 - correlation)).sqrt()
     }
 
@@ -327,7 +326,8 @@ impl Verdict {
         if !is_asked && !white.is_of_use(task, outliers)? {
             return Ok(None);
         }
-        if settings.noise == NoiseModel::White {
+        let is_negligible = !is_asked && !task.system.is_linear() && !white.is_material();
+        if settings.noise == NoiseModel::White || is_negligible {
             return Ok(Some(Self { explained: white, is_used: false, feedback: false }));
         }
         let coloured = white.refitted(task, settings, is_chosen)?;

@@ -96,7 +96,7 @@ impl Monitor {
         }
         watch.outliers_in_a_row = if is_outlier { watch.outliers_in_a_row + 1 } else { 0 };
         if !is_outlier || watch.outliers_in_a_row > SPIKES_IN_A_ROW {
-            let surprise = surprise.max(-OUTLIER_WORTH).min(OUTLIER_WORTH);
+            let surprise = surprise.abs().min(OUTLIER_WORTH).copysign(surprise);
             for (sum, side) in watch.sums.iter_mut().zip([-1.0, 1.0]) {
                 // The cap lets an alarm end soon after its cause.
                 *sum = (*sum + side * surprise - CUSUM[0]).clamp(0.0, 2.0 * CUSUM[1]);
