@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from plants import disturbed
 from scipy import optimize, signal, stats
 from scipy.signal import lfilter
 
@@ -68,6 +69,13 @@ def test_a_closed_loop_gives_the_plant(model):
     true = lfilter(B, A, np.ones(100))
     assert np.sqrt(np.mean((fit.step_response(100).center - true) ** 2)) < 0.2
     assert fit.noise.feedback and "closed loop" in fit.summary()
+
+
+@pytest.mark.filterwarnings("ignore:The gain is not determined")
+def test_a_noisy_loop_is_not_fitted_by_the_inverse_of_its_controller():
+    for seed in 1, 3:
+        u, y, _, _ = disturbed(np.random.default_rng(seed), "loop")
+        assert sf.identify(u, y, linear=True, rng=0).step_response(1).center[0] == 0
 
 
 def test_a_step_of_the_disturbance_is_one_event():

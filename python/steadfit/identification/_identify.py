@@ -12,7 +12,6 @@ from .._settings import COSTS, Seed, as_bounds, one_of, real_number, seed_from, 
 from ..optimize import DE, GA
 from ._disturbance import ARMA
 from ._fit import Fit
-from ._linear import FIR
 from ._models import Model, from_dicts, to_dicts, wired
 from ._process import Process
 from ._signals import read_log
@@ -153,18 +152,16 @@ def identify(
 
 def _doubts(fit: Fit) -> list[str]:
     """What a linear fit with a slow or uncertain response leaves open."""
-    if (
-        not fit._is_linear
-        or not fit.noise
-        or all(isinstance(block, FIR) for block in fit.model.blocks)
-    ):
+    if not fit._is_linear or not fit.noise:
         return []
     gains = fit._gains(fit.params)
     with np.errstate(all="ignore"):
         is_open = ~(fit._deviations(fit._gains) < _UNCERTAIN * np.abs(gains))
     longest = max(len(y) for _, y in fit._log.recordings) * (fit.dt or 1.0)
     # A gain that is merely near zero is known well enough.
-    if is_open.any() and max(fit.time_constants, default=0) > _SLOW * longest:
+    is_slow = max(fit.time_constants, default=0) > _SLOW * longest
+    is_drifting = fit.noise.is_used and (fit.noise.integrated or bool(fit.noise.ar))
+    if (is_open.any() and is_slow) or (is_open.all() and is_drifting):
         return [
             "The gain is not determined: the response is slow beside the log, or lost in drift. "
             "Log for longer after a larger step, or fit Process(integrator=True) to a level."

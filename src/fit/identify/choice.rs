@@ -9,7 +9,7 @@ use super::tuning::*;
 use super::units::Survey;
 use crate::data::Recording;
 use crate::model::process::Process;
-use crate::model::{Model, System};
+use crate::model::{Model, System, evaluate};
 use crate::{Error, Result, Runtime, ensure};
 
 const MIN_SAMPLES: usize = 12;
@@ -19,6 +19,17 @@ struct Winner {
     model: Model,
     fit: Fit,
     ranking: Vec<Ranked>,
+}
+
+impl Winner {
+    /// In a loop, the output is also the inverse of the controller applied to the input. With integral
+    /// action, that answers a step at once and then returns to nothing.
+    fn could_be_a_controller(&self, runtime: &Runtime) -> Result<bool> {
+        let (step, mut response) =
+            (vec![1.0; self.model.inputs * MAX_HORIZON], vec![0.0; MAX_HORIZON]);
+        evaluate(&self.model, &self.fit.params, &step, &mut response, runtime)?;
+        Ok(response[MAX_HORIZON - 1].abs() < FADED * response[0].abs())
+    }
 }
 
 fn is_bump(data: &[Recording]) -> bool {
@@ -120,18 +131,30 @@ fn contest(
             ranking,
         })
     };
-    let white = winner(Terms { is_linear, is_disturbed: false })?;
+    let white = winner(Terms { is_linear, is_disturbed: false, is_closed: false })?;
     // A bump has too little in it to keep a slow pole from passing for a drift, with white errors.
     let is_doubtful = white.fit.verdict.is_some()
         || (is_bump(data) && white.fit.residuals.len() as f64 >= DISTURBED_SAMPLES);
     if !is_doubtful || settings.noise == NoiseModel::White {
         return Ok(white);
     }
-    let disturbed = winner(Terms { is_linear: true, is_disturbed: true })?;
+    let terms = Terms { is_linear: true, is_disturbed: true, is_closed: false };
+    let disturbed = winner(terms)?;
+    if disturbed.could_be_a_controller(runtime)? {
+        let closed = winner(Terms { is_closed: true, ..terms })?;
+        // The moves of the set point are then the steps of its disturbance.
+        let has_steps = disturbed.fit.noise.as_ref().is_some_and(|noise| !noise.steps.is_empty());
+        if has_steps || closed.fit.verdict.as_ref().is_some_and(|verdict| verdict.feedback) {
+            return Ok(closed);
+        }
+    }
     let own = disturbed.fit.verdict.as_ref().expect("it was fitted under a disturbance");
     let unknowns = |each: &Winner| each.model.n_params() + each.model.n_states();
+    let arma = &own.explained.disturbance.arma;
     let is_better = match &white.fit.verdict {
         Some(verdict) if own.feedback && verdict.explained.is_material() => true,
+        // A memory that fades cannot have misled the first choice.
+        Some(_) if !arma.integrated && !arma.ar.is_empty() => false,
         Some(verdict) if !verdict.is_used => {
             own.explained.rivals(&verdict.explained, unknowns(&white), white.model.is_linear())
         }

@@ -243,6 +243,21 @@ impl Explained {
         Ok(false)
     }
 
+    /// A disturbance that fades cannot bias a fit in open loop, so it must not spoil the
+    /// `other`'s free run. Nor may it need steps besides a memory: they set the level by one stretch.
+    fn keeps_free_run(&self, other: &Self) -> bool {
+        let both = self.disturbance.events.iter().zip(&other.disturbance.events);
+        let regular =
+            Vec::from_iter(both.map(|pair| f64::from(pair == (&Event::Regular, &Event::Regular))));
+        let [own, other] = [self, other].map(|each| {
+            let errors = kept(&each.residuals, &regular);
+            dot(&errors, &errors)
+        });
+        let Disturbance { arma, events, .. } = &*self.disturbance;
+        let is_plain = arma.ar.is_empty() || !events.contains(&Event::Step);
+        arma.integrated || arma.ramp || (is_plain && own < FREE_RUN_LOSS * other)
+    }
+
     /// Whether it foretells the output far ahead as well as a `white` fit does, which has so many
     /// `unknowns` to follow a drift with. Where the errors are the model's own, it does not: a filter
     /// then gives up the slow response for the fast one. That is the likelier cause of a memory that
@@ -265,7 +280,7 @@ impl Explained {
         });
         let allowance = (OVERFIT * (unknowns * horizon) as f64 / samples as f64).min(MAX_OVERFIT);
         let is_trusted = is_linear || self.disturbance.arma.integrated;
-        is_trusted && own < (1.0 + allowance) * other
+        is_trusted && self.keeps_free_run(white) && own < (1.0 + allowance) * other
     }
 }
 

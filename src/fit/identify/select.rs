@@ -70,6 +70,8 @@ pub struct Terms {
     pub is_linear: bool,
     /// Whether models are judged by their innovations under a disturbance.
     pub is_disturbed: bool,
+    /// Whether the loop is taken as closed, whatever the pilot finds.
+    pub is_closed: bool,
 }
 
 /// The best model with its fit on a part of the data, and all that were tried: the best first,
@@ -105,7 +107,7 @@ pub fn select(
         base,
         plan,
         terms,
-        has_feedback,
+        has_feedback: has_feedback || terms.is_closed,
         most_poles: settings.most_poles,
         spikes,
         tried: Vec::new(),

@@ -120,6 +120,10 @@ pub const MAX_OVERFIT: f64 = 0.15;
 pub const SLOW_WALK: f64 = -0.8;
 /// The first samples, which give the level of a steady start under a wandering disturbance.
 pub const LEVEL_SAMPLES: usize = 10;
+/// A disturbance that fades may raise the squared error of the free run by this factor.
+pub const FREE_RUN_LOSS: f64 = 1.3;
+/// A step response has faded at this share of its first value.
+pub const FADED: f64 = 0.1;
 /// The delays that a pilot tries besides those that are guessed.
 pub const PILOT_DELAYS: [usize; 6] = [1, 2, 4, 6, 9, 13];
 
