@@ -71,11 +71,12 @@ def test_a_closed_loop_gives_the_plant(model):
     assert fit.noise.feedback and "closed loop" in fit.summary()
 
 
-@pytest.mark.filterwarnings("ignore:The gain is not determined")
 def test_a_noisy_loop_is_not_fitted_by_the_inverse_of_its_controller():
     for seed in 1, 3:
         u, y, _, _ = disturbed(np.random.default_rng(seed), "loop")
-        assert sf.identify(u, y, linear=True, rng=0).step_response(1).center[0] == 0
+        with pytest.warns(sf.FitWarning, match="gain is not determined"):
+            fit = sf.identify(u, y, linear=True, rng=0)
+        assert fit.step_response(1).center[0] == 0
 
 
 def test_a_step_of_the_disturbance_is_one_event():
