@@ -43,13 +43,11 @@ class Comparison:
 
 def _outputs(fit: Fit, u: Any, y: Any, horizon: int | None) -> Iterator[Floats]:
     for one_u, one_y in zip(u, y, strict=True):
-        predicted = fit.predict(one_u, one_y, horizon or 1)
-        inputs, places = read_inputs(one_u, fit._log)
-        yield (
-            predicted
-            if horizon
-            else fit._free_run(inputs, fit._outputs(one_y, "y", places))[places]
-        )
+        if horizon:
+            yield fit.predict(one_u, one_y, horizon)
+        else:
+            inputs, places = read_inputs(one_u, fit._log)
+            yield fit._free_run(inputs, fit._outputs(one_y, "y", places))[places]
 
 
 def compare(fits: Sequence[Fit], u: Any, y: Any, horizon: int | None = None) -> Comparison:
